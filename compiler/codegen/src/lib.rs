@@ -1,0 +1,60 @@
+//! The machine code generators: IR in, bytes out.
+//!
+//! Generators know nothing of OpenCL. They take a *legal* function, which has:
+//!
+//! - up to six parameters and one result, each an i64 or a pointer, passed as C does;
+//! - lanes of `i1`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64` or `ptr`. Truth values (`i1`) only meet `and`, `or`,
+//!   `xor`, `select`, `zext`, `sext`, branches and the lane operations, and come from comparisons;
+//! - none of `Global`, `Alias`, `Get`, `Set`, `Copy`, `Fill`, `IsSpace`, `Call`, `Result`, `Host`, `Query`, `Barrier`,
+//!   `Channel`, `PipeRead`, `PipeWrite` and `Stop`;
+//! - no divisor that would trap, in any lane;
+//! - slots of at most 64 KiB in all, aligned to at most 16 bytes.
+//!
+//! Cranelift takes scalars only. The x64 generator also takes vectors of 2 to 1,024 lanes (masks: up to 64), and
+//! spreads them over as many registers as they need.
+
+#![forbid(unsafe_code)]
+
+use tandem_ir::Function;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Generator {
+    /// Scalar code for any host.
+    Cranelift,
+    /// x86-64-v3.
+    Avx2,
+    /// x86-64-v4.
+    Avx512,
+}
+
+impl Generator {
+    /// The generators whose code this processor runs, widest first.
+    pub fn supported() -> Vec<Self> {
+        let mut generators = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            let v3 = has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("f16c");
+            let v4 = has!("avx512f") && has!("avx512vl") && has!("avx512bw") && has!("avx512dq") && has!("avx512cd");
+            generators.extend((v3 && v4).then_some(Self::Avx512));
+            generators.extend(v3.then_some(Self::Avx2));
+        }
+        generators.push(Self::Cranelift);
+        generators
+    }
+}
+
+/// Machine code with its constants. It needs no relocation, and is entered at its first byte.
+pub struct Code {
+    pub bytes: Vec<u8>,
+    /// The most stack that a call uses, not counting the functions that it calls.
+    pub stack_bytes: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+pub fn compile(_func: &Function, _generator: Generator) -> Result<Code, Error> {
+    todo!()
+}

@@ -1,0 +1,24 @@
+//! The SSA form that every part of the compiler shares.
+//!
+//! A [`Module`] holds [`Function`]s of basic blocks with parameters; control flow may be irreducible.
+//! Front ends emit *scalar* code for one work-item: a `float4` is four values, and a struct lives in a [`Slot`].
+//! Vector types appear only when a pass packs scalars into lanes.
+//!
+//! This crate knows neither OpenCL C, nor SPIR-V, nor any processor.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod function;
+mod module;
+mod op;
+mod types;
+
+pub use builder::Builder;
+pub use function::{Block, BlockData, Edge, Function, LoopHints, Node, Slot, SlotData, Terminator, Unroll, Value, Var};
+pub use module::{
+    Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, Kernel, Linkage, Module,
+    Param, ParamKind, Pos, Relocation,
+};
+pub use op::{AtomicOp, BinaryOp, Cast, Condition, Flags, Mem, Op, Query, Space, UnaryOp};
+pub use types::{Scalar, Type};

@@ -1,0 +1,1 @@
+//! The CPU device: work-groups in parallel, as vector code.

@@ -1,0 +1,1 @@
+//! The FPGA emulator: kernels as coroutines on bounded channels.

@@ -1,0 +1,1 @@
+//! The library that registers the CPU device.

@@ -1,0 +1,1 @@
+//! The OpenCL API, as an installable client driver.

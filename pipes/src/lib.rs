@@ -1,0 +1,1 @@
+//! The rings behind channels and pipes.

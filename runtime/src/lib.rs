@@ -1,0 +1,3 @@
+//! Contexts, queues, events, memory objects and programs, for any device.
+
+pub mod device;
