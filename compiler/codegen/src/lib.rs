@@ -15,7 +15,9 @@
 
 #![forbid(unsafe_code)]
 
-use tandem_ir::Function;
+mod cranelift;
+
+use tandem_ir::{Function, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Generator {
@@ -51,10 +53,26 @@ pub struct Code {
     pub stack_bytes: u32,
 }
 
+impl Code {
+    /// What the address of the first byte must be a multiple of.
+    pub const ALIGNMENT: usize = 64;
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
 
-pub fn compile(_func: &Function, _generator: Generator) -> Result<Code, Error> {
-    todo!()
+impl Error {
+    fn illegal(func: &Function, value: Value) -> Self {
+        let node = &func[value];
+        Self(format!("cannot compile `{}`: {value}, a {:?} of {:?}, is not legal", func.name, node.op, node.ty))
+    }
+
+    fn unfinished(func: &Function) -> Self {
+        Self(format!("cannot compile `{}`: a block ends in `stop`", func.name))
+    }
+}
+
+pub fn compile(func: &Function, _generator: Generator) -> Result<Code, Error> {
+    cranelift::compile(func)
 }
