@@ -281,18 +281,25 @@ impl Function {
         resolve(&self.values, value)
     }
 
+    /// Redirects one instruction's uses of replaced values.
+    pub fn resolve_args(&mut self, inst: Value) {
+        resolve_args(&mut self.values, inst);
+    }
+
     /// Redirects every use of a replaced value, and takes replaced instructions out of their blocks.
     pub fn resolve_aliases(&mut self) {
         let values = &mut self.values;
         for block in self.blocks.values_mut() {
             block.insts.retain(|&inst| !matches!(values[inst].op, Op::Alias(_)));
-            for &inst in &block.insts {
-                for index in 0..values[inst].args.len() {
-                    values[inst].args[index] = resolve(values, values[inst].args[index]);
-                }
-            }
+            block.insts.iter().for_each(|&inst| resolve_args(values, inst));
             block.term.map_uses(|value| resolve(values, value));
         }
+    }
+
+    /// Changes the operation of every node, floating ones included.
+    pub(crate) fn map_ops(&mut self, map: impl Fn(Op) -> Op) {
+        self.values.values_mut().for_each(|node| node.op = map(node.op));
+        self.floating = self.floating.drain().map(|((op, ty, args), value)| ((map(op), ty, args), value)).collect();
     }
 
     /// The reachable blocks, each before its successors except along back edges.
@@ -328,6 +335,12 @@ fn resolve(values: &PrimaryMap<Value, Node>, mut value: Value) -> Value {
         value = target;
     }
     value
+}
+
+fn resolve_args(values: &mut PrimaryMap<Value, Node>, inst: Value) {
+    for index in 0..values[inst].args.len() {
+        values[inst].args[index] = resolve(values, values[inst].args[index]);
+    }
 }
 
 macro_rules! index_by {

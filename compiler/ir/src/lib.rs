@@ -9,16 +9,28 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod cfg;
+pub mod eval;
 mod function;
+pub mod interpret;
+mod link;
 mod module;
 mod op;
+mod rewrite;
+mod text;
 mod types;
+mod verify;
 
 pub use builder::Builder;
+pub use cfg::Cfg;
 pub use function::{Block, BlockData, Edge, Function, LoopHints, Node, Slot, SlotData, Terminator, Unroll, Value, Var};
+pub use link::{append, link};
 pub use module::{
     Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, Kernel, Linkage, Module,
     Param, ParamKind, Pos, Relocation,
 };
 pub use op::{AtomicOp, BinaryOp, Cast, Condition, Flags, Mem, Op, Query, Space, UnaryOp};
+pub use rewrite::Rewrite;
+pub use text::{ParseError, parse};
 pub use types::{Scalar, Type};
+pub use verify::{VerifyError, verify, verify_function};

@@ -288,6 +288,8 @@ pub enum Query {
     ComputeId,
     /// A word that the device chooses for each launch, for code that it added itself. Ignores its dimension.
     DeviceState,
+    /// The work-item's place among those that run side by side in vector code. Ignores its dimension.
+    Lane,
 }
 
 /// An address space. Accesses in different spaces never overlap, unless one is generic.
