@@ -5,7 +5,16 @@ use std::time::Duration;
 
 use tandem_ir::Module;
 
+use crate::description::{self, Description};
+
 pub trait Device: Send + Sync {
+    fn description(&self) -> &'static Description {
+        &description::CPU
+    }
+
+    /// Applies the device's settings to a freshly compiled module, so that its binary keeps them.
+    fn configure(&self, _module: &mut Module) {}
+
     /// Takes a module without imports. The error is text for the build log.
     fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String>;
 }
@@ -15,15 +24,57 @@ pub trait DeviceProgram: Send + Sync {
     /// An upper estimate of how long [`Self::launch`] will keep its thread, if one is known.
     fn estimate(&self, launch: &Launch) -> Option<Duration>;
 
-    /// Starts a kernel and calls `done` when it ends: before returning, or later from another thread.
+    /// Runs a kernel to its end. The calling thread has a large stack and the default floating-point mode.
+    ///
+    /// # Safety
+    /// Every address in `launch` is valid.
+    unsafe fn launch(&self, launch: &Launch) -> Result<(), String>;
+
+    fn dataflow(&self) -> Option<&dyn Dataflow> {
+        None
+    }
+}
+
+/// A program whose kernels may wait for each other, and so cannot borrow the caller's thread.
+pub trait Dataflow: Send + Sync {
+    /// Whether a launch goes to [`Self::start`] rather than to [`DeviceProgram::launch`].
+    fn takes(&self, launch: &Launch) -> bool;
+
+    /// Starts a kernel, and later calls `done` from another thread. `order` grows with each command enqueued.
     ///
     /// # Safety
     /// Every address in `launch` stays valid until `done` is called.
-    unsafe fn launch(&self, launch: &Launch, done: Completion);
+    unsafe fn start(&self, launch: &Launch, order: u64, done: Completion) -> Result<(), String>;
+
+    /// Says that a host thread has begun to wait, and does so for as long as `waiting` holds.
+    fn host_blocks(&self, waiting: Box<dyn Fn() -> bool + Send>);
+
+    /// Has the launches that `wait` proves dead fail. Gives the stall that an earlier call found, if it still holds.
+    fn examine(&self, wait: HostWait) -> Option<Stall>;
+
+    /// Fails every started launch.
+    fn abandon(&self, reason: String);
 }
 
-/// Receives success, or the reason for failure.
+/// Receives success, or the reason for failure, which is empty if another launch has reported it.
 pub type Completion = Box<dyn FnOnce(Result<(), String>) + Send>;
+
+/// What a blocked host thread means for one program. Started launches are named by their `order`.
+#[derive(Default)]
+pub struct HostWait {
+    /// The host cannot go on before these end.
+    pub awaited: Vec<u64>,
+    /// Launches that cannot start before a started one ends.
+    pub behind: Vec<(Launch, u64)>,
+}
+
+/// No started kernel can go on, but the host or a file could still release them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stall {
+    /// Differs between two stalls if anything moved in between.
+    pub progress: u64,
+    pub picture: String,
+}
 
 #[derive(Clone, Debug)]
 pub struct Launch {

@@ -1,3 +1,33 @@
 //! Contexts, queues, events, memory objects and programs, for any device.
+//!
+//! This crate acts; the `icd` crate turns C calls into its terms. Objects are shared through `Arc` and may be used
+//! from any thread. No lock is held while a command runs or a callback is called.
 
+pub mod binary;
+mod command;
+mod context;
+pub mod description;
 pub mod device;
+mod error;
+mod event;
+mod kernel;
+pub mod log;
+mod memory;
+pub mod os;
+pub mod parallel;
+mod program;
+mod queue;
+mod transfer;
+mod watch;
+mod workers;
+
+pub use command::Command;
+pub use context::{Context, Finalizers};
+pub use error::{Code, Error, Result};
+pub use event::{Event, Status};
+pub use kernel::{Argument, Kernel};
+pub use memory::{Memory, Span};
+pub use program::{Build, BuildStatus, Executable, Origin, Program};
+pub use queue::{Order, Queue};
+pub use transfer::Rect;
+pub use watch::STALL_TIMEOUT_VARIABLE;

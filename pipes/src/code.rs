@@ -1,0 +1,160 @@
+//! The IR that stands in for `PipeRead` and `PipeWrite`.
+
+use std::mem::{offset_of, take};
+
+use tandem_ir::{BinaryOp, Builder, Condition, Function, Op, SlotData, Space, Type, Value};
+
+use crate::End;
+use crate::ring::Header;
+
+/// A `PipeRead` or a `PipeWrite`.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    pub end: End,
+    pub ring: Value,
+    pub packet: Value,
+    pub bytes: u32,
+    pub blocking: bool,
+}
+
+impl Transfer {
+    pub fn of(func: &Function, inst: Value) -> Option<Self> {
+        let (end, bytes, blocking) = match func[inst].op {
+            Op::PipeRead { bytes, blocking } => (End::Read, bytes, blocking),
+            Op::PipeWrite { bytes, blocking } => (End::Write, bytes, blocking),
+            _ => return None,
+        };
+        Some(Self { end, ring: func[inst].args[0], packet: func[inst].args[1], bytes, blocking })
+    }
+
+    /// Replaces every transfer by what `lower` builds, which may span blocks and gives the result.
+    pub fn replace_all(func: &mut Function, mut lower: impl FnMut(&mut Builder, Value, Self) -> Value) {
+        for block in func.reverse_postorder() {
+            if !func[block].insts.iter().any(|&inst| Self::of(func, inst).is_some()) {
+                continue;
+            }
+            let (insts, term, term_pos) =
+                (take(&mut func[block].insts), take(&mut func[block].term), func[block].term_pos);
+            let mut b = Builder::new(func, block);
+            for inst in insts {
+                let Some(transfer) = Self::of(b.func, inst) else {
+                    b.func[b.block].insts.push(inst);
+                    continue;
+                };
+                b.pos = b.func[inst].pos;
+                let moved = lower(&mut b, inst, transfer);
+                b.func.replace(inst, moved);
+            }
+            b.pos = term_pos;
+            b.terminate(term);
+        }
+        func.resolve_aliases();
+    }
+
+    /// Copies between the kernel's packet and `other`, in the direction of the transfer.
+    fn copy(self, b: &mut Builder, other: (Space, Value)) {
+        let space = if matches!(b.func[self.packet].op, Op::Slot(_)) { Space::Private } else { Space::Generic };
+        match self.end {
+            End::Read => b.copy((space, self.packet), other, self.bytes.into()),
+            End::Write => b.copy(other, (space, self.packet), self.bytes.into()),
+        }
+    }
+
+    /// Leaves the work to a function: `call` gets the address of a packet, and gives whether it moved.
+    /// That packet is a copy, so that the kernel's own variable can still live in registers.
+    pub fn by_call(self, b: &mut Builder, call: impl FnOnce(&mut Builder, Value) -> Value) -> Value {
+        let copy = b.func.add_slot(SlotData::temporary(self.bytes.into(), 16));
+        if self.end == End::Write {
+            self.copy(b, (Space::Private, copy));
+            return call(b, copy);
+        }
+        let moved = call(b, copy);
+        let (deliver, next) = (b.func.add_block(), b.func.add_block());
+        b.branch(moved, deliver, next);
+        b.block = deliver;
+        self.copy(b, (Space::Private, copy));
+        b.jump(next, &[]);
+        b.block = next;
+        moved
+    }
+}
+
+/// Makes pipe operations safe for work-items that run in parallel. Every handle must be the ring of a [`crate::Pipe`].
+pub fn lower_for_cpu(func: &mut Function) {
+    Transfer::replace_all(func, |b, _, transfer| {
+        transfer.by_call(b, |b, packet| {
+            let function = load(b, Space::Constant, Type::PTR, transfer.ring, offset_of!(Header, transfer));
+            let numbers = [transfer.bytes.into(), u64::from(transfer.end == End::Write), transfer.blocking.into()];
+            let [bytes, write, blocking] = numbers.map(|number| b.constant(Type::I64, number));
+            let moved = b.push(Op::CallIndirect, Type::I64, &[function, transfer.ring, packet, bytes, write, blocking]);
+            b.compare_const(Condition::Ne, moved, 0)
+        })
+    });
+}
+
+fn load(b: &mut Builder, space: Space, ty: Type, ring: Value, offset: usize) -> Value {
+    let field = b.ptr_offset(ring, offset as i64);
+    b.load(space, ty, field)
+}
+
+/// What is known about a ring when a kernel is compiled.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Capacity(u32),
+    /// Read from the header. Its packets have the transfer's size.
+    Unknown,
+}
+
+/// The steps of a transfer on a ring that no other thread uses.
+pub struct Inline {
+    pub transfer: Transfer,
+    pub shape: Shape,
+}
+
+impl Inline {
+    fn counter(&self, b: &mut Builder, end: End) -> Value {
+        let offset = if end == End::Read { offset_of!(Header, read) } else { offset_of!(Header, written) };
+        b.ptr_offset(self.transfer.ring, offset as i64)
+    }
+
+    /// A field of the header that never changes, or what it is for a known capacity.
+    fn fixed(&self, b: &mut Builder, offset: usize, known: fn(u64) -> u64) -> Value {
+        match self.shape {
+            Shape::Capacity(capacity) => b.constant(Type::I64, known(capacity.into())),
+            Shape::Unknown => load(b, Space::Constant, Type::I64, self.transfer.ring, offset),
+        }
+    }
+
+    /// Whether a packet can move.
+    pub fn is_ready(&self, b: &mut Builder) -> Value {
+        let [read, written] = [End::Read, End::Write].map(|end| {
+            let counter = self.counter(b, end);
+            b.load(Space::Global, Type::I64, counter)
+        });
+        if self.transfer.end == End::Read {
+            return b.compare(Condition::Ne, read, written);
+        }
+        let capacity = self.fixed(b, offset_of!(Header, capacity), |capacity| capacity);
+        let limit = b.binary(BinaryOp::Add, read, capacity);
+        b.compare(Condition::Ne, written, limit)
+    }
+
+    /// Moves a packet, which must be possible.
+    pub fn move_packet(&self, b: &mut Builder) {
+        let counter = self.counter(b, self.transfer.end);
+        let count = b.load(Space::Global, Type::I64, counter);
+        let mask = self.fixed(b, offset_of!(Header, mask), |capacity| capacity.next_power_of_two() - 1);
+        let index = b.binary(BinaryOp::And, count, mask);
+        let offset = b.binary_const(BinaryOp::Mul, index, self.transfer.bytes.into());
+        let packets = b.ptr_offset(self.transfer.ring, size_of::<Header>() as i64);
+        let slot = b.ptr_add(packets, offset);
+        self.transfer.copy(b, (Space::Global, slot));
+        let count = b.binary_const(BinaryOp::Add, count, 1);
+        b.store(Space::Global, counter, count);
+    }
+
+    /// The address of [`crate::Ring::waiter`].
+    pub fn waiter(&self, b: &mut Builder) -> Value {
+        b.ptr_offset(self.transfer.ring, offset_of!(Header, waiter) as i64)
+    }
+}

@@ -1,0 +1,82 @@
+//! The work behind an event.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::device::{Dataflow, DeviceProgram, Launch};
+use crate::{Memory, Rect, Span, os, parallel, transfer};
+
+/// Waking a thread costs the caller about this much, so shorter commands run where they become ready.
+const QUICK: Duration = Duration::from_micros(25);
+const QUICK_BYTES: usize = 256 << 10;
+
+pub enum Command {
+    /// Only orders other commands.
+    Marker,
+    Copy {
+        to: Span,
+        from: Span,
+    },
+    CopyRect {
+        to: Rect,
+        from: Rect,
+    },
+    Fill {
+        to: Span,
+        pattern: Box<[u8]>,
+    },
+    FillRect {
+        to: Rect,
+        pattern: Box<[u8]>,
+    },
+    Kernel(KernelCall),
+    /// A function of the application, which may take any time.
+    Host(Box<dyn FnOnce() + Send>),
+}
+
+/// A launch with everything that it needs to stay alive.
+pub struct KernelCall {
+    pub(crate) program: Arc<dyn DeviceProgram>,
+    pub(crate) launch: Launch,
+    pub(crate) _memory: SmallVec<[Arc<Memory>; 4]>,
+}
+
+impl KernelCall {
+    /// The design that runs the kernel, if it does not run on the thread that starts it.
+    pub(crate) fn dataflow(&self) -> Option<&dyn Dataflow> {
+        self.program.dataflow().filter(|design| design.takes(&self.launch))
+    }
+}
+
+impl Command {
+    /// Whether starting the command keeps a thread only briefly.
+    pub(crate) fn is_quick(&self) -> bool {
+        match self {
+            Self::Marker => true,
+            Self::Copy { to, .. } | Self::Fill { to, .. } => to.size <= QUICK_BYTES,
+            Self::CopyRect { to, .. } | Self::FillRect { to, .. } => to.cost() <= QUICK_BYTES,
+            Self::Kernel(call) => {
+                call.dataflow().is_some() || call.program.estimate(&call.launch).is_some_and(|time| time <= QUICK)
+            }
+            Self::Host(_) => false,
+        }
+    }
+
+    pub(crate) fn run(self, cores: usize) -> Result<(), String> {
+        parallel::with_cores(cores, || {
+            match self {
+                Self::Marker => {}
+                Self::Copy { to, from } => transfer::copy(&to, &from),
+                Self::CopyRect { to, from } => to.copy_from(&from),
+                Self::Fill { to, pattern } => transfer::fill(&to, &pattern),
+                Self::FillRect { to, pattern } => to.fill(&pattern),
+                // SAFETY: the call keeps the memory of its arguments.
+                Self::Kernel(call) => os::guarded(|| unsafe { call.program.launch(&call.launch) })?,
+                Self::Host(function) => function(),
+            }
+            Ok(())
+        })
+    }
+}

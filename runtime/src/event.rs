@@ -1,0 +1,294 @@
+//! Events, and the running of their commands.
+//!
+//! There is no scheduler thread. Whoever removes the last obstacle of a command runs it if it is quick, and otherwise
+//! offers it to the workers. A thread that waits for an offered command takes it back.
+
+use std::collections::VecDeque;
+use std::mem::take;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use smallvec::SmallVec;
+
+use crate::command::KernelCall;
+use crate::watch::Watch;
+use crate::{Code, Command, Context, Result, ensure, os, workers};
+
+/// How far a command has come, with OpenCL's numbers: they fall as it advances, and are negative if it failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Status(pub i32);
+
+impl Status {
+    pub const QUEUED: Self = Self(3);
+    pub const SUBMITTED: Self = Self(2);
+    pub const RUNNING: Self = Self(1);
+    pub const COMPLETE: Self = Self(0);
+    const FAULT: Self = Self(Code::OutOfResources as i32);
+    const DEPENDENCY_FAILED: Self = Self(Code::ExecStatusErrorForEventsInWaitList as i32);
+
+    pub fn is_failure(self) -> bool {
+        self < Self::COMPLETE
+    }
+}
+
+type Callback = Box<dyn FnOnce(Status) + Send>;
+
+/// Events whose commands nothing holds back any more.
+type Ready = VecDeque<Arc<Event>>;
+
+pub struct Event {
+    pub(crate) context: Arc<Context>,
+    pub(crate) order: u64,
+    cores: usize,
+    status: AtomicI32,
+    /// Unfinished events that this one waits for, and one more while it is being enqueued.
+    obstacles: AtomicUsize,
+    doomed: AtomicBool,
+    /// When each status was reached, by its number, if the queue profiles.
+    times: Option<[AtomicU64; 4]>,
+    state: Mutex<State>,
+    finished: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    command: Option<Command>,
+    dependents: SmallVec<[Arc<Event>; 1]>,
+    callbacks: Vec<(Status, Callback)>,
+}
+
+impl Event {
+    pub(crate) fn new(context: Arc<Context>, command: Option<Command>, profiled: bool, cores: usize) -> Arc<Self> {
+        static NEXT_ORDER: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Self {
+            context,
+            order: NEXT_ORDER.fetch_add(1, Relaxed),
+            cores,
+            status: AtomicI32::new(if command.is_some() { Status::QUEUED.0 } else { Status::SUBMITTED.0 }),
+            obstacles: AtomicUsize::new(1),
+            doomed: AtomicBool::new(false),
+            times: profiled.then(|| [os::now(); 4].map(AtomicU64::new)),
+            state: Mutex::new(State { command, ..State::default() }),
+            finished: Condvar::new(),
+        })
+    }
+
+    /// An event that [`Self::resolve`] finishes.
+    pub fn user(context: Arc<Context>) -> Arc<Self> {
+        Self::new(context, None, false, 1)
+    }
+
+    pub fn resolve(&self, status: Status) -> Result {
+        ensure!(status <= Status::COMPLETE, InvalidValue, "status {} is neither complete nor an error", status.0);
+        ensure!(self.obstacles.swap(0, AcqRel) == 1, InvalidOperation, "the status of the event was set before");
+        self.finish_and_continue(status);
+        Ok(())
+    }
+
+    pub fn status(&self) -> Status {
+        Status(self.status.load(Acquire))
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.status() <= Status::COMPLETE
+    }
+
+    /// When a complete, profiled command reached `status`.
+    pub fn time(&self, status: Status) -> Option<u64> {
+        let times = self.times.as_ref().filter(|_| self.status() == Status::COMPLETE)?;
+        Some(times[status.0 as usize].load(Relaxed))
+    }
+
+    /// Calls `callback` once the event has reached `status`, with that status or with the error that it ended in.
+    pub fn on(&self, status: Status, callback: impl FnOnce(Status) + Send + 'static) {
+        let mut state = self.state.lock();
+        let now = self.status();
+        if now > status {
+            return state.callbacks.push((status, Box::new(callback)));
+        }
+        drop(state);
+        callback(if now.is_failure() { now } else { status });
+    }
+
+    /// Returns when all of `events` have finished, well or not.
+    pub fn wait_all(events: &[Arc<Self>]) -> Result {
+        for (index, event) in events.iter().enumerate() {
+            if !event.is_finished() {
+                event.context.check_process()?;
+                event.run_and_continue();
+                event.sleep_until_finished(&events[index..]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::wait_all`], but an event that failed is an error.
+    pub fn wait_for_success(events: &[Arc<Self>]) -> Result {
+        Self::wait_all(events)?;
+        let status = events.iter().map(|event| event.status()).min().unwrap_or(Status::COMPLETE);
+        ensure!(!status.is_failure(), ExecStatusErrorForEventsInWaitList, "a command ended with status {}", status.0);
+        Ok(())
+    }
+
+    fn sleep_until_finished(self: &Arc<Self>, awaited: &[Arc<Self>]) {
+        if self.is_finished() {
+            return;
+        }
+        let mut watch = Watch::begin(self, awaited);
+        os::linger(Duration::from_micros(30), || self.is_finished());
+        loop {
+            let mut state = self.state.lock();
+            if self.is_finished() {
+                return;
+            }
+            let timed_out = self.finished.wait_for(&mut state, watch.interval()).timed_out();
+            drop(state);
+            if timed_out {
+                watch.look();
+            }
+        }
+    }
+
+    /// Holds this event back until `other` has finished. If `other` fails, so does this one.
+    pub(crate) fn depend_on(self: &Arc<Self>, other: &Self) {
+        let mut state = other.state.lock();
+        if !other.is_finished() {
+            self.obstacles.fetch_add(1, Relaxed);
+            state.dependents.push(self.clone());
+        } else if other.status().is_failure() {
+            self.doomed.store(true, Relaxed);
+        }
+    }
+
+    pub(crate) fn dependents(&self) -> SmallVec<[Arc<Self>; 1]> {
+        self.state.lock().dependents.clone()
+    }
+
+    /// Looks at the launch of a kernel that has not started.
+    pub(crate) fn with_kernel(&self, look: impl FnOnce(&KernelCall)) {
+        if let Some(Command::Kernel(call)) = &self.state.lock().command {
+            look(call);
+        }
+    }
+
+    /// Ends the enqueuing. If the caller `will_wait`, it may as well do the work.
+    pub(crate) fn release(self: &Arc<Self>, will_wait: bool) {
+        if self.obstacles.fetch_sub(1, AcqRel) != 1 {
+            return;
+        }
+        if self.submit() || will_wait {
+            self.run_and_continue();
+        } else {
+            self.offer();
+        }
+    }
+
+    /// Lets any thread take the command, and says whether that one would be done quickly.
+    fn submit(&self) -> bool {
+        let mut state = self.state.lock();
+        self.set_status(&mut state, Status::SUBMITTED);
+        self.doomed.load(Relaxed) || state.command.as_ref().is_none_or(Command::is_quick)
+    }
+
+    fn offer(self: &Arc<Self>) {
+        let event = self.clone();
+        workers::COMMANDS.get().submit(move || {
+            let mut ready = Ready::new();
+            event.run(&mut ready);
+            drop(event);
+            Self::dispatch(ready, true);
+        });
+    }
+
+    /// Starts ready commands, and those that they release. A worker keeps the last one for itself.
+    fn dispatch(mut ready: Ready, on_worker: bool) {
+        while let Some(event) = ready.pop_front() {
+            if event.submit() || (on_worker && ready.is_empty()) {
+                event.run(&mut ready);
+            } else {
+                event.offer();
+            }
+        }
+    }
+
+    fn run_and_continue(self: &Arc<Self>) {
+        let mut ready = Ready::new();
+        self.run(&mut ready);
+        Self::dispatch(ready, false);
+    }
+
+    fn finish_and_continue(&self, status: Status) {
+        let mut ready = Ready::new();
+        self.finish(status, &mut ready);
+        Self::dispatch(ready, false);
+    }
+
+    /// Does nothing unless the command is submitted and nobody else has taken it.
+    fn run(self: &Arc<Self>, ready: &mut Ready) {
+        let mut state = self.state.lock();
+        let Some(command) = state.command.take_if(|_| self.status() == Status::SUBMITTED) else { return };
+        if self.doomed.load(Relaxed) {
+            drop((state, command));
+            return self.finish(Status::DEPENDENCY_FAILED, ready);
+        }
+        self.set_status(&mut state, Status::RUNNING);
+        drop(state);
+        let outcome = match command {
+            Command::Kernel(call) if call.dataflow().is_some() => match self.start_in_design(call) {
+                Ok(()) => return,
+                failure => failure,
+            },
+            command => self.context.activity.while_busy(|| command.run(self.cores)),
+        };
+        self.finish(self.judge(outcome), ready);
+    }
+
+    fn start_in_design(self: &Arc<Self>, call: KernelCall) -> std::result::Result<(), String> {
+        let (event, program, launch) = (self.clone(), call.program.clone(), call.launch.clone());
+        self.context.activity.started(self, &program);
+        let done = Box::new(move |outcome| {
+            drop(call);
+            event.context.activity.ended(&event);
+            event.finish_and_continue(event.judge(outcome));
+        });
+        let design = program.dataflow().expect("the caller found a design");
+        // SAFETY: `done` keeps the memory of the arguments.
+        os::guarded(|| unsafe { design.start(&launch, self.order, done) })
+            .inspect_err(|_| self.context.activity.ended(self))
+    }
+
+    fn judge(&self, outcome: std::result::Result<(), String>) -> Status {
+        let Err(reason) = outcome else { return Status::COMPLETE };
+        if !reason.is_empty() {
+            self.context.report(&format!("error: {}", reason.trim_start_matches("error: ")));
+        }
+        Status::FAULT
+    }
+
+    fn finish(&self, status: Status, ready: &mut Ready) {
+        let mut state = self.state.lock();
+        self.set_status(&mut state, status);
+        let dependents = take(&mut state.dependents);
+        drop(state);
+        self.finished.notify_all();
+        for dependent in dependents {
+            dependent.doomed.fetch_or(status.is_failure(), Relaxed);
+            if dependent.obstacles.fetch_sub(1, AcqRel) == 1 {
+                ready.push_back(dependent);
+            }
+        }
+    }
+
+    fn set_status(&self, state: &mut State, status: Status) {
+        if let Some(times) = &self.times {
+            times[status.0.max(0) as usize].store(os::now(), Relaxed);
+        }
+        self.status.store(status.0, Release);
+        for (wanted, callback) in state.callbacks.extract_if(.., |(wanted, _)| status <= *wanted) {
+            workers::CALLBACKS.get().submit(move || callback(if status.is_failure() { status } else { wanted }));
+        }
+    }
+}

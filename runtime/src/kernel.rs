@@ -1,0 +1,313 @@
+//! Kernel objects: their arguments, and the checks on a launch.
+
+use std::collections::HashSet;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use tandem_ir::{Module, Op, Param, ParamKind, Space};
+
+use crate::command::KernelCall;
+use crate::device::{Arg, Device, Launch, NdRange};
+use crate::{Command, Executable, Memory, Program, Result, bail, ensure, error};
+
+/// What the host passes for a parameter.
+pub enum Argument<'a> {
+    Bytes(&'a [u8]),
+    /// A buffer or a pipe.
+    Memory(&'a Arc<Memory>),
+    /// Any address, with the allocation that it points into if that is known.
+    Address(usize, Option<&'a Arc<Memory>>),
+    Local(u64),
+}
+
+pub struct Kernel {
+    program: Arc<Program>,
+    entries: Vec<Entry>,
+    arguments: Mutex<Arguments>,
+}
+
+/// The kernel on one device.
+#[derive(Clone)]
+struct Entry {
+    executable: Executable,
+    index: usize,
+    local_bytes: u64,
+    private_bytes: u64,
+}
+
+#[derive(Clone, Default)]
+struct Arguments {
+    /// OpenCL forbids a kernel to keep the memory of its arguments alive.
+    values: Vec<Option<(Arg, Option<Weak<Memory>>)>>,
+    /// Launches share this until an argument changes.
+    frozen: Option<Arc<[Arg]>>,
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &str) -> Result<Self> {
+        let executables = program.executables()?;
+        let entries: Vec<_> = executables.iter().filter_map(|executable| Entry::find(executable, name)).collect();
+        let Some(first) = entries.first() else {
+            let names: Vec<_> = executables[0].module.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+            bail!(InvalidKernelName, "the program has no kernel `{name}`; it has: {}", names.join(", "));
+        };
+        let alike =
+            entries.len() == executables.len() && entries.iter().all(|entry| entry.signature().eq(first.signature()));
+        ensure!(alike, InvalidKernelDefinition, "kernel `{name}` differs between the program's devices");
+        let arguments = Arguments { values: vec![None; first.kernel().params.len()], frozen: None };
+        Ok(Self::attach(program, entries, arguments))
+    }
+
+    fn attach(program: &Arc<Program>, entries: Vec<Entry>, arguments: Arguments) -> Self {
+        program.kernels.fetch_add(1, SeqCst);
+        Self { program: program.clone(), entries, arguments: Mutex::new(arguments) }
+    }
+
+    pub fn declaration(&self) -> &tandem_ir::Kernel {
+        self.entries[0].kernel()
+    }
+
+    pub fn param(&self, index: usize) -> Result<&Param> {
+        let tandem_ir::Kernel { name, params, .. } = self.declaration();
+        params.get(index).ok_or_else(|| {
+            error!(InvalidArgIndex, "kernel `{name}` has {} arguments, so none numbered {index}", params.len())
+        })
+    }
+
+    /// How messages name an argument.
+    pub fn describe(&self, index: usize) -> String {
+        let kernel = self.declaration();
+        format!(
+            "argument {index} (`{} {}`) of kernel `{}`",
+            kernel.params[index].type_name, kernel.params[index].name, kernel.name
+        )
+    }
+
+    /// The type in which the kernel's function receives an argument.
+    pub fn param_type(&self, index: usize) -> tandem_ir::Type {
+        let function = &self.entries[0].executable.module.functions[self.declaration().function];
+        function.ty(function.params()[index])
+    }
+
+    pub fn set(&self, index: usize, argument: Argument) -> Result {
+        let value = self.convert(index, &argument)?;
+        let owner = match argument {
+            Argument::Memory(memory) | Argument::Address(_, Some(memory)) => Some(Arc::downgrade(memory)),
+            _ => None,
+        };
+        let mut arguments = self.arguments.lock();
+        arguments.values[index] = Some((value, owner));
+        arguments.frozen = None;
+        Ok(())
+    }
+
+    fn convert(&self, index: usize, argument: &Argument) -> Result<Arg> {
+        let name = || self.describe(index);
+        let sized = |bytes: &[u8], size: u32| {
+            ensure!(bytes.len() == size as usize, InvalidArgSize, "{} takes {size} bytes, not {}", name(), bytes.len());
+            Ok(Arg::Bytes(bytes.into()))
+        };
+        match (&self.param(index)?.kind, argument) {
+            (ParamKind::Scalar, Argument::Bytes(bytes)) => sized(bytes, self.param_type(index).bytes()),
+            (ParamKind::Bytes { size, .. }, Argument::Bytes(bytes)) => sized(bytes, *size),
+            (ParamKind::Pointer(Space::Local), &Argument::Local(size)) => {
+                ensure!(size > 0, InvalidArgSize, "{} needs a size", name());
+                Ok(Arg::Local(size))
+            }
+            (ParamKind::Pointer(Space::Local), _) => bail!(InvalidArgValue, "{} takes a size and no value", name()),
+            (ParamKind::Pointer(_), Argument::Memory(memory)) => {
+                ensure!(memory.pipe().is_none(), InvalidMemObject, "{} takes a buffer, not a pipe", name());
+                Ok(Arg::Memory { address: memory.address(), size: memory.size() as u64 })
+            }
+            (ParamKind::Pointer(_), &Argument::Address(address, memory)) => {
+                let end = memory.map_or(if address == 0 { 0 } else { isize::MAX as usize }, |m| m.address() + m.size());
+                Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64 })
+            }
+            (&ParamKind::Pipe { packet_size, .. }, Argument::Memory(memory)) => {
+                let ring = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?.ring();
+                let size = ring.packet_size();
+                ensure!(
+                    size >= packet_size as usize,
+                    InvalidArgValue,
+                    "{} moves packets of {packet_size} bytes, but the pipe's have {size}",
+                    name()
+                );
+                Ok(Arg::Pipe(ring.address()))
+            }
+            _ => bail!(InvalidArgValue, "{} does not take this kind of value", name()),
+        }
+    }
+
+    fn entry(&self, device: &Arc<dyn Device>) -> Result<&Entry> {
+        let found = self.entries.iter().find(|entry| Arc::ptr_eq(&entry.executable.device, device));
+        found.ok_or_else(|| error!(InvalidProgramExecutable, "the program was not built for this device"))
+    }
+
+    /// With the `local` arguments that are set.
+    pub fn local_bytes(&self, device: &Arc<dyn Device>) -> Result<u64> {
+        let arguments = self.arguments.lock();
+        Ok(self.entry(device)?.local_bytes_with(arguments.values.iter().flatten().map(|(arg, _)| arg)))
+    }
+
+    pub fn private_bytes(&self, device: &Arc<dyn Device>) -> Result<u64> {
+        Ok(self.entry(device)?.private_bytes)
+    }
+
+    pub fn max_group_size(&self, device: &Arc<dyn Device>) -> Result<u64> {
+        let kernel = self.entry(device)?.kernel();
+        let declared = group_limits(kernel).map(|size| size.into_iter().fold(1, u64::saturating_mul));
+        Ok(declared.unwrap_or(u64::MAX).min(device.description().max_group_size))
+    }
+
+    /// The command that runs the kernel with its present arguments. `range` may be empty, and is checked here.
+    pub fn call(&self, device: &Arc<dyn Device>, mut range: NdRange) -> Result<Command> {
+        let entry = self.entry(device)?;
+        let (args, memory) = self.freeze()?;
+        check_range(entry.kernel(), device.description().max_group_size, &mut range)?;
+        let (needed, limit) = (entry.local_bytes_with(args.iter()), device.description().local_memory);
+        ensure!(
+            needed <= limit,
+            OutOfResources,
+            "kernel `{}` needs {needed} bytes of local memory; the device has {limit}",
+            entry.kernel().name
+        );
+        if range.global.contains(&0) {
+            return Ok(Command::Marker);
+        }
+        let launch = Launch { kernel: entry.index, range, args };
+        Ok(Command::Kernel(KernelCall { program: entry.executable.loaded.clone(), launch, _memory: memory }))
+    }
+
+    fn freeze(&self) -> Result<(Arc<[Arg]>, Kept)> {
+        let Arguments { values, frozen } = &mut *self.arguments.lock();
+        let mut kept = Kept::new();
+        for (index, value) in values.iter().enumerate() {
+            let Some((_, owner)) = value else { bail!(InvalidKernelArgs, "{} is not set", self.describe(index)) };
+            if let Some(owner) = owner {
+                let released = || error!(InvalidKernelArgs, "the memory of {} was released", self.describe(index));
+                kept.push(owner.upgrade().ok_or_else(released)?);
+            }
+        }
+        Ok((frozen.get_or_insert_with(|| values.iter().flatten().map(|(arg, _)| arg.clone()).collect()).clone(), kept))
+    }
+}
+
+type Kept = SmallVec<[Arc<Memory>; 4]>;
+
+impl Clone for Kernel {
+    fn clone(&self) -> Self {
+        Self::attach(&self.program, self.entries.clone(), self.arguments.lock().clone())
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.kernels.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Entry {
+    fn find(executable: &Executable, name: &str) -> Option<Self> {
+        let index = executable.module.kernels.iter().position(|kernel| kernel.name == name)?;
+        let (local_bytes, private_bytes) = memory_use(&executable.module, &executable.module.kernels[index]);
+        Some(Self { executable: executable.clone(), index, local_bytes, private_bytes })
+    }
+
+    fn kernel(&self) -> &tandem_ir::Kernel {
+        &self.executable.module.kernels[self.index]
+    }
+
+    fn signature(&self) -> impl Iterator<Item = &ParamKind> {
+        self.kernel().params.iter().map(|param| &param.kind)
+    }
+
+    fn local_bytes_with<'a>(&self, args: impl Iterator<Item = &'a Arg>) -> u64 {
+        args.map(|arg| if let Arg::Local(size) = arg { *size } else { 0 }).fold(self.local_bytes, u64::saturating_add)
+    }
+}
+
+/// The bytes of local and of private variables in a kernel and the functions that it calls.
+fn memory_use(module: &Module, kernel: &tandem_ir::Kernel) -> (u64, u64) {
+    let (mut local, mut private) = (0u64, 0u64);
+    let (mut seen, mut unvisited) = (HashSet::new(), vec![kernel.function]);
+    while let Some(function) = unvisited.pop() {
+        let function = &module.functions[function];
+        private = function.slots.values().map(|slot| slot.size).fold(private, u64::saturating_add);
+        for node in function.values.values() {
+            match node.op {
+                Op::Call(callee) if seen.insert(node.op) => unvisited.push(callee),
+                Op::Global(global) if module.globals[global].space == Space::Local && seen.insert(node.op) => {
+                    local = local.saturating_add(module.globals[global].size);
+                }
+                _ => {}
+            }
+        }
+    }
+    (local, private)
+}
+
+/// The largest group that a kernel's attributes allow, in each dimension.
+fn group_limits(kernel: &tandem_ir::Kernel) -> Option<[u64; 3]> {
+    let single = (kernel.max_work_dim == Some(0)).then_some([1; 3]);
+    kernel.required_group_size.or(single).or(kernel.max_group_size).map(|size| size.map(u64::from))
+}
+
+/// Also fills in a group size that the kernel's attributes settle.
+fn check_range(kernel: &tandem_ir::Kernel, max_group_size: u64, range: &mut NdRange) -> Result {
+    let (name, NdRange { offset, global, .. }) = (&kernel.name, *range);
+    let fits = offset.iter().zip(global).all(|(offset, size)| offset.checked_add(size).is_some());
+    ensure!(fits, InvalidGlobalOffset, "the offset {offset:?} and the size {global:?} overflow");
+    let items = global.into_iter().try_fold(1, u64::checked_mul);
+    ensure!(items.is_some(), InvalidGlobalWorkSize, "the size {global:?} overflows");
+    let no_offset = kernel.refuses_global_offset || kernel.max_work_dim == Some(0);
+    ensure!(!no_offset || offset == [0; 3], InvalidGlobalOffset, "the attributes of kernel `{name}` forbid an offset");
+    if let Some(dimensions) = kernel.max_work_dim {
+        let within = global.iter().skip(dimensions as usize).all(|&size| size <= 1);
+        ensure!(
+            within,
+            InvalidWorkGroupSize,
+            "kernel `{name}` has max_global_work_dim({dimensions}), but the size is {global:?}"
+        );
+    }
+    let limits = group_limits(kernel);
+    if kernel.required_group_size.is_some() {
+        let required = limits.unwrap_or_default();
+        let local = *range.local.get_or_insert(required);
+        ensure!(
+            local == required,
+            InvalidWorkGroupSize,
+            "kernel `{name}` requires groups of {required:?}, not {local:?}"
+        );
+    }
+    let divisor =
+        |axis: usize, limit: u64| (1..=limit.min(global[axis])).rev().find(|&size| global[axis].is_multiple_of(size));
+    range.local =
+        range.local.or(limits.map(|limits| std::array::from_fn(|axis| divisor(axis, limits[axis]).unwrap_or(1))));
+    let Some(local) = range.local.filter(|_| items != Some(0)) else { return Ok(()) };
+
+    ensure!(!local.contains(&0), InvalidWorkGroupSize, "the group size {local:?} is empty");
+    let items = local.into_iter().fold(1, u64::saturating_mul);
+    ensure!(
+        local.iter().all(|&size| size <= max_group_size),
+        InvalidWorkItemSize,
+        "the group size {local:?} exceeds {max_group_size}"
+    );
+    ensure!(
+        items <= max_group_size,
+        InvalidWorkGroupSize,
+        "groups of {local:?} have more than {max_group_size} work-items"
+    );
+    if let Some(limits) = limits {
+        let within = local.iter().zip(limits).all(|(&size, limit)| size <= limit);
+        ensure!(within, InvalidWorkGroupSize, "kernel `{name}` allows groups of up to {limits:?}, not {local:?}");
+    }
+    let uniform = global.iter().zip(local).all(|(global, local)| global.is_multiple_of(local));
+    ensure!(
+        uniform || kernel.allows_non_uniform_groups,
+        InvalidWorkGroupSize,
+        "groups of {local:?} do not divide the size {global:?}"
+    );
+    Ok(())
+}

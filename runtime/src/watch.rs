@@ -1,0 +1,149 @@
+//! What a blocked host thread does for designs that may be stuck.
+//!
+//! A design knows who waits for whom among its kernels. Only the runtime knows what the host waits for, and which
+//! launches are held back in queues.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::Event;
+use crate::device::{DeviceProgram, HostWait, Stall};
+
+/// Holds the seconds after which a stall becomes a failure. Without it, or with 0, a stall is only a warning.
+pub const STALL_TIMEOUT_VARIABLE: &str = "TANDEM_STALL_TIMEOUT";
+
+const WARN_AFTER: Duration = Duration::from_secs(1);
+
+type Started = (Arc<Event>, Weak<dyn DeviceProgram>);
+
+/// The commands of a context that are under way.
+#[derive(Default)]
+pub(crate) struct Activity {
+    /// Those that keep a thread, and so will end.
+    busy: AtomicUsize,
+    /// Those that run in a design, by their order.
+    launches: Mutex<BTreeMap<u64, Started>>,
+}
+
+impl Activity {
+    pub fn while_busy<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.busy.fetch_add(1, Relaxed);
+        let result = work();
+        self.busy.fetch_sub(1, Relaxed);
+        result
+    }
+
+    pub fn started(&self, event: &Arc<Event>, program: &Arc<dyn DeviceProgram>) {
+        self.launches.lock().insert(event.order, (event.clone(), Arc::downgrade(program)));
+    }
+
+    pub fn ended(&self, event: &Event) {
+        self.launches.lock().remove(&event.order);
+    }
+
+    /// The programs with started launches, each with their events.
+    fn designs(&self) -> Vec<(Arc<dyn DeviceProgram>, Vec<Arc<Event>>)> {
+        let mut designs: Vec<(Arc<dyn DeviceProgram>, Vec<_>)> = Vec::new();
+        for (event, program) in self.launches.lock().values() {
+            match designs.iter_mut().find(|(known, _)| std::ptr::addr_eq(Arc::as_ptr(known), program.as_ptr())) {
+                Some((_, events)) => events.push(event.clone()),
+                None => designs.extend(program.upgrade().map(|program| (program, vec![event.clone()]))),
+            }
+        }
+        designs
+    }
+}
+
+pub(crate) struct Watch<'a> {
+    event: &'a Arc<Event>,
+    awaited: &'a [Arc<Event>],
+    interval: Duration,
+    /// What the last look found, and since when looks have found that.
+    stalled: Option<(Vec<Stall>, Instant)>,
+    warned: bool,
+}
+
+impl<'a> Watch<'a> {
+    /// The thread sleeps on `event`, and cannot go on before all of `awaited` have finished.
+    pub fn begin(event: &'a Arc<Event>, awaited: &'a [Arc<Event>]) -> Self {
+        for (program, _) in event.context.activity.designs() {
+            let event = Arc::downgrade(event);
+            let waiting = Box::new(move || event.upgrade().is_some_and(|event| !event.is_finished()));
+            program.dataflow().inspect(|design| design.host_blocks(waiting));
+        }
+        Self { event, awaited, interval: Duration::from_millis(5), stalled: None, warned: false }
+    }
+
+    pub fn interval(&self) -> Duration {
+        self.interval
+    }
+
+    pub fn look(&mut self) {
+        self.interval = (self.interval * 3 / 2).min(Duration::from_millis(50));
+        let context = &self.event.context;
+        let designs = context.activity.designs();
+        let mut waits_for_kernels = false;
+        let mut examine = |(program, started): &(Arc<dyn DeviceProgram>, Vec<_>)| {
+            let wait = self.survey(started);
+            waits_for_kernels |= !wait.awaited.is_empty();
+            program.dataflow()?.examine(wait)
+        };
+        let stalls: Vec<_> = designs.iter().map(&mut examine).collect();
+        let stalls: Option<Vec<_>> = stalls.into_iter().collect();
+        let Some(stalls) = stalls.filter(|_| waits_for_kernels && context.activity.busy.load(Relaxed) == 0) else {
+            self.stalled = None;
+            return;
+        };
+        let since =
+            self.stalled.take().filter(|(last, _)| *last == stalls).map_or_else(Instant::now, |(_, since)| since);
+        let picture: String = stalls.iter().map(|stall| stall.picture.as_str()).collect();
+        if let Some(timeout) = stall_timeout().filter(|&timeout| since.elapsed() >= timeout) {
+            let mut reason =
+                format!("deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}");
+            for design in designs.iter().filter_map(|(program, _)| program.dataflow()) {
+                design.abandon(std::mem::take(&mut reason));
+            }
+            return;
+        }
+        if !self.warned && since.elapsed() >= WARN_AFTER {
+            self.warned = true;
+            context.report(&format!(
+                "warning: possible deadlock: every kernel is stalled, and the host is waiting\n{picture}"
+            ));
+        }
+        self.stalled = Some((stalls, since));
+    }
+
+    /// Follows what each started launch holds back.
+    fn survey(&self, started: &[Arc<Event>]) -> HostWait {
+        let awaited: HashSet<_> = self.awaited.iter().map(|event| event.order).collect();
+        let program = |event: &Event| {
+            event.context.activity.launches.lock().get(&event.order).map(|(_, program)| program.clone())
+        };
+        let mut wait = HostWait::default();
+        for root in started {
+            let Some(program) = program(root) else { continue };
+            let (mut seen, mut unvisited) = (HashSet::from([root.order]), vec![root.clone()]);
+            while let Some(event) = unvisited.pop() {
+                event.with_kernel(|call| {
+                    if std::ptr::addr_eq(Arc::as_ptr(&call.program), program.as_ptr()) {
+                        wait.behind.push((call.launch.clone(), root.order));
+                    }
+                });
+                unvisited.extend(event.dependents().into_iter().filter(|next| seen.insert(next.order)));
+            }
+            wait.awaited.extend((!seen.is_disjoint(&awaited)).then_some(root.order));
+        }
+        wait
+    }
+}
+
+fn stall_timeout() -> Option<Duration> {
+    let seconds = std::env::var(STALL_TIMEOUT_VARIABLE).ok()?.trim().parse().ok()?;
+    Duration::try_from_secs_f64(seconds).ok().filter(|timeout| !timeout.is_zero())
+}
