@@ -1,8 +1,8 @@
 //! The IR that stands in for `PipeRead` and `PipeWrite`.
 
-use std::mem::{offset_of, take};
+use std::mem::offset_of;
 
-use tandem_ir::{BinaryOp, Builder, Condition, Function, Op, SlotData, Space, Type, Value};
+use tandem_ir::{BinaryOp, Builder, Condition, Function, Node, Op, Rewrite, SlotData, Space, Type, Value};
 
 use crate::End;
 use crate::ring::Header;
@@ -18,37 +18,21 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    pub fn of(func: &Function, inst: Value) -> Option<Self> {
-        let (end, bytes, blocking) = match func[inst].op {
+    pub fn of(node: &Node) -> Option<Self> {
+        let (end, bytes, blocking) = match node.op {
             Op::PipeRead { bytes, blocking } => (End::Read, bytes, blocking),
             Op::PipeWrite { bytes, blocking } => (End::Write, bytes, blocking),
             _ => return None,
         };
-        Some(Self { end, ring: func[inst].args[0], packet: func[inst].args[1], bytes, blocking })
+        Some(Self { end, ring: node.args[0], packet: node.args[1], bytes, blocking })
     }
 
     /// Replaces every transfer by what `lower` builds, which may span blocks and gives the result.
     pub fn replace_all(func: &mut Function, mut lower: impl FnMut(&mut Builder, Value, Self) -> Value) {
-        for block in func.reverse_postorder() {
-            if !func[block].insts.iter().any(|&inst| Self::of(func, inst).is_some()) {
-                continue;
-            }
-            let (insts, term, term_pos) =
-                (take(&mut func[block].insts), take(&mut func[block].term), func[block].term_pos);
-            let mut b = Builder::new(func, block);
-            for inst in insts {
-                let Some(transfer) = Self::of(b.func, inst) else {
-                    b.func[b.block].insts.push(inst);
-                    continue;
-                };
-                b.pos = b.func[inst].pos;
-                let moved = lower(&mut b, inst, transfer);
-                b.func.replace(inst, moved);
-            }
-            b.pos = term_pos;
-            b.terminate(term);
-        }
-        func.resolve_aliases();
+        func.rewrite(|b, inst, node| match Self::of(node) {
+            Some(transfer) => Rewrite::With(lower(b, inst, transfer)),
+            None => Rewrite::Keep,
+        });
     }
 
     /// Copies between the kernel's packet and `other`, in the direction of the transfer.

@@ -19,7 +19,7 @@ pub enum Stage {
 }
 
 pub fn encode(stage: Stage, module: &Module) -> Vec<u8> {
-    let text = format!("{module:?}");
+    let text = module.to_string();
     format!("{MAGIC} {VERSION} {stage} {} {:08x}\n{text}", text.len(), crc32fast::hash(text.as_bytes())).into_bytes()
 }
 
@@ -45,6 +45,10 @@ pub fn decode(bytes: &[u8]) -> Result<(Stage, Module)> {
         (u32::from_str_radix(checksum, 16).ok()? == crc32fast::hash(text)).then_some((stage.parse().ok()?, text))
     };
     let (stage, text) = checked().ok_or_else(damaged)?;
-    let module = crate::os::guarded(|| crate::program::parse_verified(&String::from_utf8_lossy(text)));
+    let module = crate::os::guarded(|| {
+        let module = tandem_ir::parse(&String::from_utf8_lossy(text)).map_err(|why| why.to_string())?;
+        tandem_ir::verify(&module).map_err(|why| why.to_string())?;
+        Ok(module)
+    });
     Ok((stage, module.map_err(|why| error!(InvalidBinary, "the binary is not valid ({why}): {CURE}"))?))
 }

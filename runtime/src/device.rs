@@ -94,6 +94,11 @@ pub struct NdRange {
     pub local: Option<[u64; 3]>,
 }
 
+impl NdRange {
+    /// One work-item.
+    pub const SINGLE: Self = Self { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+}
+
 #[derive(Clone, Debug)]
 pub enum Arg {
     /// A scalar, vector, struct or union.

@@ -121,8 +121,11 @@ impl Program {
     pub fn link(&self, device: &Arc<dyn Device>, options: &str, inputs: &[Arc<Module>]) -> Result {
         self.attempt(device, options, [Code::InvalidLinkerOptions, Code::LinkProgramFailure], |build, _| {
             let stage = link_stage(options)?;
-            let modules = inputs.iter().map(|module| Module::clone(module)).collect();
-            let module = Arc::new(os::guarded(|| link_modules(modules)).map_err(Failure::Code)?);
+            let modules: Vec<_> = inputs.iter().map(|module| Module::clone(module)).collect();
+            let module = Arc::new(
+                os::guarded(|| tandem_ir::link(modules).map_err(|why| format!("error: {why}\n")))
+                    .map_err(Failure::Code)?,
+            );
             build.executable = (stage == Stage::Executable).then(|| load(device, &module)).transpose()?;
             build.code = Some((stage, module));
             Ok(())
@@ -233,12 +236,4 @@ fn check_imports(module: &Module) -> std::result::Result<(), String> {
         .iter()
         .map(|(name, &pos)| format!("error: {}: `{name}` is used but never defined\n", module.locate(pos)));
     if missing.is_empty() { Ok(()) } else { Err(lines.collect()) }
-}
-
-fn link_modules(_modules: Vec<Module>) -> std::result::Result<Module, String> {
-    Err("linking is not available".to_owned())
-}
-
-pub(crate) fn parse_verified(_text: &str) -> std::result::Result<Module, String> {
-    Err("parsing is not available".to_owned())
 }

@@ -1,0 +1,145 @@
+//! The files of an installation.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, bail};
+use tandem_shim::CORE_FILE;
+
+/// The `.icd` files, each with the template that names its shim.
+const VENDORS: [(&str, &str); 2] = [
+    ("tandem-cpu.icd", include_str!("../../vendors/tandem-cpu.icd")),
+    ("tandem-fpga_emu.icd", include_str!("../../vendors/tandem-fpga_emu.icd")),
+];
+
+/// Their counterparts under Intel's names. The core tells the identity from the name that a shim was opened by.
+const INTEL_VENDORS: [(&str, &str); 2] =
+    [("intel-cpu.icd", "libintelocl.so"), ("intel-fpga_emu.icd", "libintelocl_emu.so")];
+
+const HEADERS: [(&str, &str); 3] = [
+    ("cl_ext_intelfpga.h", include_str!("../include/CL/cl_ext_intelfpga.h")),
+    ("cl_ext.h", include_str!("../include/CL/cl_ext.h")),
+    ("opencl.h", include_str!("../include/CL/opencl.h")),
+];
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, clap::ValueEnum)]
+pub enum Intel {
+    /// Intel's CPU runtime and FPGA emulator
+    Emulator,
+    /// The same, but the FPGA platform has the name of the SDK for real boards
+    Board,
+}
+
+pub struct Prefix(PathBuf);
+
+impl Prefix {
+    /// Copies this build to `root`.
+    pub fn install(root: &Path, identity: Option<Intel>) -> Result<Self> {
+        let prefix = Self(std::path::absolute(root)?);
+        let copy = |from: &Path, to: &Path| fs::copy(from, to).map(drop);
+        prefix.lay_out(identity, copy).with_context(|| format!("cannot install into {}", root.display()))?;
+        Ok(prefix)
+    }
+
+    /// A private prefix of links to this build. It is kept, so that a command can take this process's place.
+    pub fn linked(identity: Option<Intel>) -> Result<Self> {
+        let mut key = DefaultHasher::new();
+        (env::current_exe()?, identity).hash(&mut key);
+        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+        let cached = cache.map(|cache| Self(cache.join(format!("tandem/prefixes/{:016x}", key.finish()))));
+        let link = |from: &Path, to: &Path| symlink(from, to);
+        if let Some(prefix) = cached.filter(|prefix| prefix.lay_out(identity, link).is_ok()) {
+            return Ok(prefix);
+        }
+        library_folder()?;
+        let prefix = Self(tempfile::Builder::new().prefix("tandem").tempdir()?.keep());
+        prefix.lay_out(identity, link)?;
+        Ok(prefix)
+    }
+
+    /// The installation that this program is part of, or else a private one.
+    pub fn current() -> Result<Self> {
+        let installed = env::current_exe()?.ancestors().nth(2).map(|root| Self(root.to_owned()));
+        installed.filter(|prefix| prefix.include().is_dir()).map_or_else(|| Self::linked(None), Ok)
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    pub fn vendors(&self) -> PathBuf {
+        self.0.join("etc/OpenCL/vendors")
+    }
+
+    /// What stands in for `$INTELFPGAOCLSDKROOT`.
+    pub fn sdk(&self) -> PathBuf {
+        self.0.join("share/tandem/sdk")
+    }
+
+    /// Not `include`, where these headers would hide the system's from every program.
+    pub fn include(&self) -> PathBuf {
+        self.sdk().join("host/include")
+    }
+
+    fn lay_out(&self, identity: Option<Intel>, place: fn(&Path, &Path) -> io::Result<()>) -> Result<()> {
+        let (built, lib) = (library_folder()?, self.0.join("lib"));
+        for library in VENDORS.iter().map(|(_, shim)| shim.trim()).chain([CORE_FILE]) {
+            replace(&lib.join(library), |path| place(&built.join(library), path))?;
+        }
+        replace(&self.bin().join("tandem"), |path| place(&env::current_exe()?, path))?;
+        for tool in ["aoc", "aocl"] {
+            replace(&self.bin().join(tool), |path| symlink("tandem", path))?;
+            replace(&self.sdk().join("bin").join(tool), |path| symlink("../../../../bin/tandem", path))?;
+        }
+        for (name, text) in HEADERS {
+            replace(&self.include().join("CL").join(name), |path| fs::write(path, text))?;
+        }
+        for ((own, shim), (intel, alias)) in VENDORS.into_iter().zip(INTEL_VENDORS) {
+            let (file, other, library) = match identity {
+                None => (own, intel, lib.join(shim.trim())),
+                Some(Intel::Emulator) => (intel, own, lib.join("tandem/emulator").join(alias)),
+                Some(Intel::Board) => (intel, own, lib.join("tandem/board").join(alias)),
+            };
+            if identity.is_some() {
+                replace(&library, |path| symlink(Path::new("../..").join(shim.trim()), path))?;
+            }
+            self.register(file, other, &library)?;
+        }
+        Ok(())
+    }
+
+    /// Writes an `.icd` file and removes its counterpart of another identity. Other vendors' files stay as they are.
+    fn register(&self, file: &str, other: &str, library: &Path) -> Result<()> {
+        let (file, other) = (self.vendors().join(file), self.vendors().join(other));
+        let is_ours = |icd: &Path| fs::read_to_string(icd).is_ok_and(|text| text.contains("tandem"));
+        if file.exists() && !is_ours(&file) {
+            bail!("{} registers another runtime; choose another prefix", file.display());
+        }
+        if is_ours(&other) {
+            fs::remove_file(other)?;
+        }
+        replace(&file, |path| fs::write(path, [library.as_os_str().as_bytes(), b"\n"].concat()))
+    }
+}
+
+/// Puts a file in place in one step: programs may be running the old one, and others may be doing the same.
+fn replace(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> Result<()> {
+    let folder = path.parent().context("a file has a folder")?;
+    let put = || {
+        fs::create_dir_all(folder)?;
+        tempfile::Builder::new().make_in(folder, &make)?.persist(path).map_err(io::Error::from)
+    };
+    put().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Cargo leaves the libraries beside the program; an installation has them in `lib`.
+fn library_folder() -> Result<PathBuf> {
+    let program = env::current_exe()?;
+    let folders = [program.with_file_name(""), program.with_file_name("../lib")];
+    let found = folders.into_iter().find(|folder| folder.join(CORE_FILE).exists());
+    found.with_context(|| format!("{CORE_FILE} is not beside {}; `cargo build --release` makes it", program.display()))
+}

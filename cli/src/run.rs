@@ -1,0 +1,64 @@
+//! `tandem run`.
+
+use std::env;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use tandem_fpga_emu::{Board, DepthMode};
+use tandem_runtime::{STALL_TIMEOUT_VARIABLE, log};
+
+use crate::IdentityOption;
+use crate::layout::Prefix;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    identity: IdentityOption,
+    /// Fail the kernels when all have been stalled this long while the host waits; 0 waits for ever
+    #[arg(long, value_name = "SECONDS", default_value = "30", env = STALL_TIMEOUT_VARIABLE, value_parser = crate::seconds)]
+    stall_timeout: f64,
+    /// Run FPGA kernels in another legal order, chosen by this number
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// How deep channels are: strict, default or ignore-depth
+    #[arg(long, value_name = "MODE", value_parser = |name: &str| name.parse::<DepthMode>().map(|_| name.to_owned()))]
+    depth: Option<String>,
+    /// How many FPGA boards to emulate
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    boards: Option<u8>,
+    /// Print the reason for every OpenCL call that fails
+    #[arg(long)]
+    log: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// Only returns if the command cannot be started.
+pub fn run(options: Options) -> Result<ExitCode> {
+    let prefix = Prefix::linked(options.identity.as_intel)?;
+    let path = env::var_os("PATH").unwrap_or_default();
+    let mut command = Command::new(&options.command[0]);
+    command.args(&options.command[1..]);
+    command.env("OCL_ICD_VENDORS", prefix.vendors()).env_remove("OCL_ICD_FILENAMES");
+    command.env("PATH", env::join_paths([prefix.bin()].into_iter().chain(env::split_paths(&path)))?);
+    command.env(STALL_TIMEOUT_VARIABLE, options.stall_timeout.to_string());
+    command.envs(options.seed.map(|seed| (tandem_fpga_emu::SEED_VARIABLE, seed.to_string())));
+    command.envs(options.depth.map(|mode| (DepthMode::VARIABLE, mode)));
+    command.envs(options.boards.map(|boards| (Board::COUNT_VARIABLE, boards.to_string())));
+    command.envs(options.log.then_some((log::VARIABLE, "stderr")));
+    if env::var_os("SYCL_DEVICE_ALLOWLIST").is_none() {
+        // DPC++ otherwise hides every device that is not Intel's.
+        command.env("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl");
+    }
+    if options.identity.as_intel.is_some() {
+        command.envs(["INTELFPGAOCLSDKROOT", "ALTERAOCLSDKROOT"].map(|name| (name, prefix.sdk())));
+    }
+    let error = command.exec();
+    eprintln!("tandem: cannot run `{}`: {error}", options.command[0].display());
+    // As a shell does.
+    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+}

@@ -1,0 +1,4 @@
+fn main() {
+    // A loader may open the core directly and close it again, while its threads live on.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+}

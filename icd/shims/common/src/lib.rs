@@ -1,0 +1,63 @@
+//! How a shim library finds the core, and what it tells it.
+//!
+//! A loader cannot say which `.icd` file led it to a library, so each device has a library of its own. These shims
+//! keep no state, because a loader may close one and open it again.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::io::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+/// Changes whenever [`Lookup`] does.
+pub const HANDSHAKE: u32 = 1;
+
+pub const CORE_FILE: &str = "libtandem_core.so";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum DeviceKind {
+    Cpu,
+    FpgaEmulator,
+}
+
+/// The core's `tandem_lookup`. `path` is the name under which the shim was opened, which chooses an identity.
+pub type Lookup =
+    unsafe extern "C" fn(handshake: u32, kind: DeviceKind, path: *const c_char, name: *const c_char) -> *mut c_void;
+
+/// A shim's `clGetExtensionFunctionAddress`.
+///
+/// # Safety
+/// `name` is null or a C string.
+pub unsafe fn forward(kind: DeviceKind, name: *const c_char) -> *mut c_void {
+    match find_core() {
+        // SAFETY: both strings last for the call.
+        Ok((lookup, path)) => unsafe { lookup(HANDSHAKE, kind, path.as_ptr(), name) },
+        Err(reason) => {
+            _ = writeln!(std::io::stderr(), "tandem: cannot load {CORE_FILE}: {reason}");
+            std::ptr::null_mut()
+        }
+    }
+}
+
+/// Opens the core that lies beside this library, for good.
+fn find_core() -> Result<(Lookup, &'static CStr), Box<dyn std::error::Error>> {
+    // SAFETY: dladdr fills the zeroed record with a name that lasts while this library is loaded.
+    let own = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(find_core as *const c_void, &mut info) == 0 {
+            return Err("this library does not know its own path".into());
+        }
+        CStr::from_ptr(info.dli_fname)
+    };
+    let core = Path::new(OsStr::from_bytes(own.to_bytes())).canonicalize()?.with_file_name(CORE_FILE);
+    let core = CString::new(core.into_os_string().into_vec())?;
+    // SAFETY: the core is ours, and gives this symbol the type `Lookup`. After a failure dlerror has a message.
+    unsafe {
+        let library = libc::dlopen(core.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE);
+        let lookup = if library.is_null() { library } else { libc::dlsym(library, c"tandem_lookup".as_ptr()) };
+        if lookup.is_null() {
+            return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into());
+        }
+        Ok((std::mem::transmute::<*mut c_void, Lookup>(lookup), own))
+    }
+}

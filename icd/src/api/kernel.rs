@@ -1,0 +1,195 @@
+//! Kernel objects.
+
+use std::sync::Arc;
+
+use opencl_sys as cl;
+use tandem_ir::{Access, Param, ParamKind, Space};
+use tandem_runtime::{self as runtime, Argument, Code, Result, bail, ensure};
+
+use super::device::{self, Device};
+use super::memory::Memory;
+use super::program::Program;
+use crate::ffi::{Address, Out, Text};
+use crate::handle::{Handle, Kind, Object, Raw, Ref};
+use crate::info::Info;
+
+pub struct Kernel {
+    pub inner: runtime::Kernel,
+    pub program: Ref<Program>,
+}
+
+impl Kind for Kernel {
+    const NAME: &str = "kernel";
+    const INVALID: Code = Code::InvalidKernel;
+
+    fn context(&self) -> Option<&Arc<runtime::Context>> {
+        Some(&self.program.context.inner)
+    }
+}
+
+impl Kernel {
+    fn new(program: &Object<Program>, name: &str) -> Result<Ref<Self>> {
+        Ok(Object::new(Self { inner: runtime::Kernel::new(&program.inner, name)?, program: program.share() }))
+    }
+
+    /// Null names the only device, if there is just one.
+    pub fn device(&self, device: Handle<Device>) -> Result<Ref<Device>> {
+        match &self.program.devices[..] {
+            [only] if device.is_null() => Ok(only.clone()),
+            devices => device::one_among(device, devices, "kernel"),
+        }
+    }
+
+    /// The handle that an argument's value holds; a null one if there is no value.
+    fn handle<T: Kind>(&self, index: usize, size: usize, value: Address) -> Result<Option<Handle<T>>> {
+        ensure!(
+            size == size_of::<Raw>(),
+            InvalidArgSize,
+            "{} takes a {}, not {size} bytes",
+            self.inner.describe(index),
+            T::NAME
+        );
+        Ok(value.cast::<Handle<T>>().value().filter(|handle| !handle.is_null()))
+    }
+
+    fn set_memory(&self, index: usize, param: &Param, memory: &Memory) -> Result {
+        let name = || self.inner.describe(index);
+        ensure!(
+            memory.context.is(&self.program.context),
+            InvalidMemObject,
+            "the value of {} is of another context",
+            name()
+        );
+        if let ParamKind::Pipe { access, .. } = param.kind {
+            let for_host = param.hints.iter().any(|hint| hint.name == "intel_host_accessible");
+            let host_end = if access == Access::ReadOnly { tandem_pipes::End::Write } else { tandem_pipes::End::Read };
+            let fits = !for_host || memory.host_end() == Some(host_end);
+            ensure!(fits, InvalidArgValue, "{} takes a pipe whose other end the host has", name());
+        }
+        self.inner.set(index, Argument::Memory(&memory.inner))
+    }
+}
+
+pub fn create(program: Handle<Program>, name: Text) -> Result<Raw> {
+    Ok(Kernel::new(program.get()?, &name.required("kernel's name")?)?.publish())
+}
+
+pub fn create_all(program: Handle<Program>, room: u32, kernels: Out<Raw>, count: Out<u32>) -> Result {
+    let program = program.get()?;
+    let all: Vec<_> = program.kernel_names()?.iter().filter_map(|name| Kernel::new(program, name).ok()).collect();
+    ensure!(kernels.is_null() || room as usize >= all.len(), InvalidValue, "the program has {} kernels", all.len());
+    count.set(all.len() as u32);
+    kernels.fill(room, all.into_iter().map(Object::publish));
+    Ok(())
+}
+
+pub fn clone(kernel: Handle<Kernel>) -> Result<Raw> {
+    let kernel = kernel.get()?;
+    Object::create(Kernel { inner: kernel.inner.clone(), program: kernel.program.clone() })
+}
+
+pub fn set_arg(kernel: Handle<Kernel>, index: u32, size: usize, value: Address) -> Result {
+    let (kernel, index) = (kernel.get()?, index as usize);
+    let param = kernel.inner.param(index)?;
+    let argument = match param.kind {
+        ParamKind::Pointer(Space::Local) if value.is_null() => Argument::Local(size as u64),
+        ParamKind::Pointer(Space::Global | Space::Constant | Space::Generic) | ParamKind::Pipe { .. } => {
+            match kernel.handle::<Memory>(index, size, value)? {
+                Some(memory) => return kernel.set_memory(index, param, memory.get()?),
+                None => Argument::Address(0, None),
+            }
+        }
+        _ if value.is_null() => bail!(InvalidArgValue, "{} needs a value", kernel.inner.describe(index)),
+        _ => Argument::Bytes(value.bytes(size)?),
+    };
+    kernel.inner.set(index, argument)
+}
+
+pub fn set_pointer_arg(kernel: Handle<Kernel>, index: u32, address: Address) -> Result {
+    let kernel = kernel.get()?;
+    let memory = kernel.program.context.inner.find(address.get());
+    kernel.inner.set(index as usize, Argument::Address(address.get(), memory.as_ref()))
+}
+
+/// Kernels reach all memory anyway, so the settings only need checking.
+pub fn set_exec_info(kernel: Handle<Kernel>, name: u32, size: usize, value: Address) -> Result {
+    kernel.get()?;
+    let fits = match name {
+        cl::CL_KERNEL_EXEC_INFO_SVM_PTRS | cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => size % size_of::<Raw>() == 0,
+        cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
+        | cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
+            size == 4
+        }
+        _ => bail!(InvalidValue, "a kernel has no setting {name:#x}"),
+    };
+    ensure!(fits && (size == 0 || !value.is_null()), InvalidValue, "the value does not suit the setting {name:#x}");
+    Ok(())
+}
+
+pub fn info(kernel: Handle<Kernel>, name: u32) -> Result<Info> {
+    let kernel = kernel.get()?;
+    let declaration = kernel.inner.declaration();
+    Ok(match name {
+        cl::CL_KERNEL_FUNCTION_NAME => declaration.name.as_str().into(),
+        cl::CL_KERNEL_NUM_ARGS => (declaration.params.len() as u32).into(),
+        cl::CL_KERNEL_ATTRIBUTES => declaration.attributes.as_str().into(),
+        cl::CL_KERNEL_REFERENCE_COUNT => kernel.references().into(),
+        cl::CL_KERNEL_CONTEXT => kernel.program.context.raw().into(),
+        cl::CL_KERNEL_PROGRAM => kernel.program.raw().into(),
+        _ => return Info::unknown(name),
+    })
+}
+
+pub fn group_info(kernel: Handle<Kernel>, device: Handle<Device>, name: u32) -> Result<Info> {
+    let kernel = kernel.get()?;
+    let driver = &kernel.device(device)?.driver;
+    Ok(match name {
+        cl::CL_KERNEL_WORK_GROUP_SIZE => (kernel.inner.max_group_size(driver)? as usize).into(),
+        cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+            Info::list(kernel.inner.declaration().required_group_size.unwrap_or_default().map(|size| size as usize))
+        }
+        cl::CL_KERNEL_LOCAL_MEM_SIZE => kernel.inner.local_bytes(driver)?.into(),
+        cl::CL_KERNEL_PRIVATE_MEM_SIZE => kernel.inner.private_bytes(driver)?.into(),
+        cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => super::device_info::group_size_multiple().into(),
+        _ => return Info::unknown(name),
+    })
+}
+
+pub fn arg_info(kernel: Handle<Kernel>, index: u32, name: u32) -> Result<Info> {
+    let param = kernel.get()?.inner.param(index as usize)?;
+    Ok(match name {
+        cl::CL_KERNEL_ARG_NAME => param.name.as_str().into(),
+        cl::CL_KERNEL_ARG_TYPE_NAME => param.type_name.as_str().into(),
+        cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER => match param.kind {
+            ParamKind::Pointer(Space::Local) => cl::CL_KERNEL_ARG_ADDRESS_LOCAL,
+            ParamKind::Pointer(Space::Constant) => cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,
+            ParamKind::Pointer(_) => cl::CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            _ => cl::CL_KERNEL_ARG_ADDRESS_PRIVATE,
+        }
+        .into(),
+        cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => match param.kind {
+            ParamKind::Pipe { access, .. } => match access {
+                Access::ReadOnly => cl::CL_KERNEL_ARG_ACCESS_READ_ONLY,
+                Access::WriteOnly => cl::CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+                Access::ReadWrite => cl::CL_KERNEL_ARG_ACCESS_READ_WRITE,
+            },
+            _ => cl::CL_KERNEL_ARG_ACCESS_NONE,
+        }
+        .into(),
+        cl::CL_KERNEL_ARG_TYPE_QUALIFIER => u64::from(type_qualifiers(param)).into(),
+        _ => return Info::unknown(name),
+    })
+}
+
+fn type_qualifiers(param: &Param) -> u32 {
+    let flag = |set: bool, flag: u32| if set { flag } else { 0 };
+    match param.kind {
+        ParamKind::Pointer(space) => {
+            flag(param.is_const || space == Space::Constant, cl::CL_KERNEL_ARG_TYPE_CONST)
+                | flag(param.is_volatile, cl::CL_KERNEL_ARG_TYPE_VOLATILE)
+                | flag(param.is_restrict, cl::CL_KERNEL_ARG_TYPE_RESTRICT)
+        }
+        ParamKind::Pipe { .. } => cl::CL_KERNEL_ARG_TYPE_PIPE,
+        _ => cl::CL_KERNEL_ARG_TYPE_NONE,
+    }
+}

@@ -1,0 +1,21 @@
+//! The API's functions, by the object that they concern.
+
+// The lists of arguments are OpenCL's.
+#![allow(clippy::too_many_arguments)]
+
+pub mod build;
+pub mod context;
+pub mod device;
+pub mod device_info;
+pub mod event;
+pub mod image;
+pub mod kernel;
+pub mod launch;
+pub mod memory;
+pub mod pipe;
+pub mod platform;
+pub mod program;
+pub mod queue;
+pub mod svm;
+pub mod transfer;
+pub mod usm;

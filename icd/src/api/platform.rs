@@ -1,0 +1,131 @@
+//! Platforms.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use opencl_sys as cl;
+use tandem_cpu::CpuDevice;
+use tandem_fpga_emu::Board;
+use tandem_runtime::description::CPU;
+use tandem_runtime::{Code, Result, ensure};
+use tandem_shim::DeviceKind;
+
+use super::device::Device;
+use crate::dispatch;
+use crate::ffi::{Out, Text};
+use crate::handle::{Handle, Kind, Object, Raw, Ref};
+use crate::identity::{IDENTITIES, Identity};
+use crate::info::{Info, version};
+
+pub const RELEASE: &str = concat!("Tandem ", env!("CARGO_PKG_VERSION"));
+
+/// One for each identity. Only those that a loader asks for are ever seen.
+pub static PLATFORMS: LazyLock<Vec<Ref<Platform>>> = LazyLock::new(|| {
+    let new = |identity| Platform {
+        identity,
+        owner: OnceLock::new(),
+        registered: Default::default(),
+        devices: OnceLock::new(),
+    };
+    IDENTITIES.iter().map(new).map(Object::new).collect()
+});
+
+pub struct Platform {
+    pub identity: &'static Identity,
+    owner: OnceLock<usize>,
+    /// By [`DeviceKind`].
+    registered: [AtomicBool; 2],
+    devices: OnceLock<Vec<Ref<Device>>>,
+}
+
+impl Kind for Platform {
+    const NAME: &str = "platform";
+    const INVALID: Code = Code::InvalidPlatform;
+}
+
+impl Object<Platform> {
+    /// Adds one kind of device, or both, and gives the door that owns the platform.
+    pub fn register(&self, door: usize, kind: Option<DeviceKind>) -> usize {
+        let kinds = kind.map_or(0..2, |kind| kind as usize..kind as usize + 1);
+        self.registered[kinds].iter().for_each(|registered| registered.store(true, Relaxed));
+        *self.owner.get_or_init(|| door)
+    }
+
+    /// The CPU device comes first, whichever shim did.
+    pub fn devices(&self, types: u64) -> Result<Vec<Ref<Device>>> {
+        ensure!(
+            types == cl::CL_DEVICE_TYPE_ALL || (1..32).contains(&types),
+            InvalidDeviceType,
+            "{types:#x} is no device type"
+        );
+        let all = self.devices.get_or_init(|| {
+            let boards = Board::all().map(|board| Device::root(self, DeviceKind::FpgaEmulator, Arc::new(board)));
+            std::iter::once(Device::root(self, DeviceKind::Cpu, Arc::new(CpuDevice::default()))).chain(boards).collect()
+        });
+        let present = all.iter().filter(|device| self.registered[device.kind as usize].load(Relaxed)).enumerate();
+        let wanted = |index, device: &Device| types & (device.device_type() | u64::from(index == 0)) != 0;
+        let devices: Vec<_> =
+            present.filter(|(index, device)| wanted(*index, device)).map(|(_, device)| device.clone()).collect();
+        ensure!(!devices.is_empty(), DeviceNotFound, "the platform has no device of type {types:#x}");
+        Ok(devices)
+    }
+}
+
+/// Null means the first that is registered.
+pub fn resolve(platform: Handle<Platform>) -> Result<Ref<Platform>> {
+    Ok(platform.optional()?.map_or_else(default, Object::share))
+}
+
+pub fn default() -> Ref<Platform> {
+    PLATFORMS.iter().find(|platform| platform.owner.get().is_some()).unwrap_or(&PLATFORMS[0]).clone()
+}
+
+/// Nothing here may depend on the devices: loaders ask before the second shim arrives.
+pub fn info(platform: Handle<Platform>, name: u32) -> Result<Info> {
+    let identity = resolve(platform)?.identity;
+    let common = || extensions(CPU.capabilities()).filter(|name| tandem_runtime::description::FPGA_EMULATOR.has(name));
+    Ok(match name {
+        cl::CL_PLATFORM_PROFILE => "FULL_PROFILE".into(),
+        cl::CL_PLATFORM_VERSION => format!("OpenCL 3.0 {}{RELEASE}", identity.sdk).into(),
+        cl::CL_PLATFORM_NUMERIC_VERSION => version(3, 0).into(),
+        cl::CL_PLATFORM_NAME => identity.platform.into(),
+        cl::CL_PLATFORM_VENDOR => identity.vendor.into(),
+        cl::CL_PLATFORM_EXTENSIONS => Vec::from_iter(common()).join(" ").into(),
+        cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => Info::versioned(common().map(|name| (name, version(1, 0)))),
+        cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => 1u64.into(),
+        cl::CL_PLATFORM_ICD_SUFFIX_KHR => "TANDEM".into(),
+        _ => return Info::unknown(name),
+    })
+}
+
+pub fn extensions(capabilities: impl Iterator<Item = &'static str>) -> impl Iterator<Item = &'static str> {
+    capabilities.filter(|name| name.starts_with("cl_"))
+}
+
+pub fn device_ids(platform: Handle<Platform>, types: u64, room: u32, devices: Out<Raw>, count: Out<u32>) -> Result {
+    let platform = resolve(platform)?;
+    ensure!(
+        if devices.is_null() { !count.is_null() } else { room > 0 },
+        InvalidValue,
+        "there is no room for an answer"
+    );
+    count.set(0);
+    let found = platform.devices(types)?;
+    devices.fill(room, found.iter().map(|device| device.raw()));
+    count.set(found.len() as u32);
+    Ok(())
+}
+
+pub fn unload_compiler(platform: Handle<Platform>) -> Result {
+    platform.get().map(drop)
+}
+
+pub fn extension_function(platform: Handle<Platform>, name: Text) -> Result<Raw> {
+    platform.get()?;
+    any_extension_function(name)
+}
+
+pub fn any_extension_function(name: Text) -> Result<Raw> {
+    Ok(dispatch::extension_function(&name.required("name")?))
+}

@@ -1,0 +1,215 @@
+//! Pointers that the application passed.
+//!
+//! Only [`FromC`] makes these types, so holding one proves that OpenCL's rules for the call apply: the pointer is null,
+//! or valid for the length that the other arguments give.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
+
+use tandem_runtime::{Context, Result, Span, ensure, error};
+
+pub trait FromC<Raw>: Copy {
+    /// # Safety
+    /// `raw` is an argument of an OpenCL call, and the result is not used after that call has returned.
+    unsafe fn from_c(raw: Raw) -> Self;
+
+    /// The context that should hear of an error in the call.
+    fn context(&self) -> Option<Arc<Context>> {
+        None
+    }
+}
+
+macro_rules! passed_as_is {
+    ($($ty:ty),*) => {$(
+        impl FromC<$ty> for $ty {
+            unsafe fn from_c(raw: $ty) -> Self {
+                raw
+            }
+        }
+    )*};
+}
+
+passed_as_is!(i32, u32, u64, usize);
+
+impl<F: Copy> FromC<Option<F>> for Option<F> {
+    unsafe fn from_c(function: Option<F>) -> Self {
+        function
+    }
+}
+
+impl FromC<u32> for bool {
+    unsafe fn from_c(raw: u32) -> Self {
+        raw != 0
+    }
+}
+
+/// Values to read.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct In<T>(*const T);
+
+pub type Text = In<c_char>;
+
+/// Room for results. Writing to null does nothing.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Out<T>(*mut T);
+
+/// Untyped memory, or a word that only the application understands.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Address(usize);
+
+macro_rules! from_pointer {
+    ($($pointer:ty => $wrapper:ident),*) => {$(
+        impl<T: Copy, Raw> FromC<$pointer> for $wrapper<T> {
+            unsafe fn from_c(raw: $pointer) -> Self {
+                const { assert!(size_of::<T>() == size_of::<Raw>()) };
+                Self(raw.cast())
+            }
+        }
+    )*};
+}
+
+from_pointer!(*const Raw => In, *mut Raw => In, *mut Raw => Out);
+
+impl FromC<*const c_void> for Address {
+    unsafe fn from_c(raw: *const c_void) -> Self {
+        Self(raw as usize)
+    }
+}
+
+impl FromC<*mut c_void> for Address {
+    unsafe fn from_c(raw: *mut c_void) -> Self {
+        Self(raw as usize)
+    }
+}
+
+impl<T: Copy> In<T> {
+    pub const NULL: Self = Self(std::ptr::null());
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    /// Empty for a null pointer.
+    pub fn slice(&self, count: usize) -> &[T] {
+        // SAFETY: see the module.
+        if self.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
+    }
+
+    /// A list that may be empty, in which case it must be null. `None` if the count and the pointer disagree.
+    pub fn optional_list(&self, count: u32) -> Option<&[T]> {
+        (self.is_null() == (count == 0)).then(|| self.slice(count as usize))
+    }
+
+    /// A list that must not be empty.
+    pub fn list(&self, count: u32, what: &str) -> Result<&[T]> {
+        ensure!(!self.is_null() && count > 0, InvalidValue, "the list of {what} is empty");
+        Ok(self.slice(count as usize))
+    }
+
+    pub fn array<const N: usize>(&self, what: &str) -> Result<[T; N]> {
+        self.slice(N).try_into().map_err(|_| error!(InvalidValue, "the {what} is null"))
+    }
+
+    pub fn value(&self) -> Option<T> {
+        self.slice(1).first().copied()
+    }
+
+    /// A list that ends with a zero at a multiple of `step`, which is included. Empty for a null pointer.
+    pub fn terminated(&self, step: usize) -> &[T]
+    where
+        T: Default + PartialEq,
+    {
+        let ends = |&index: &usize| self.slice(index + 1).last().is_none_or(|last| *last == T::default());
+        self.slice((0..).step_by(step).find(ends).unwrap_or_default() + 1)
+    }
+}
+
+/// The names and values of a property list; an error names the first that is repeated.
+pub fn properties<T: Copy + PartialEq>(list: &[T]) -> std::result::Result<Vec<(T, T)>, T> {
+    let pairs: Vec<_> = list.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
+    let repeated = pairs.iter().enumerate().find(|(index, pair)| pairs[..*index].iter().any(|other| other.0 == pair.0));
+    repeated.map(|(_, pair)| pair.0).map_or(Ok(pairs), Err)
+}
+
+impl Text {
+    /// A length of zero means up to the terminator.
+    pub fn bytes(&self, length: usize) -> Option<&[u8]> {
+        // SAFETY: see the module.
+        (!self.is_null()).then(|| unsafe {
+            if length == 0 {
+                CStr::from_ptr(self.0).to_bytes()
+            } else {
+                std::slice::from_raw_parts(self.0.cast(), length)
+            }
+        })
+    }
+
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        self.bytes(0).map(String::from_utf8_lossy)
+    }
+
+    pub fn required(&self, what: &str) -> Result<Cow<'_, str>> {
+        self.text().ok_or_else(|| error!(InvalidValue, "the {what} is null"))
+    }
+}
+
+impl<T: Copy> Out<T> {
+    pub const NULL: Self = Self(std::ptr::null_mut());
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn set(self, value: T) {
+        self.set_at(0, value);
+    }
+
+    pub fn set_at(self, index: usize, value: T) {
+        if !self.is_null() {
+            // SAFETY: see the module.
+            unsafe { self.0.add(index).write_unaligned(value) }
+        }
+    }
+
+    /// Writes as many of `values` as there is `room` for, and takes no others from the iterator.
+    pub fn fill(self, room: u32, values: impl IntoIterator<Item = T>) {
+        let room = if self.is_null() { 0 } else { room as usize };
+        values.into_iter().take(room).enumerate().for_each(|(index, value)| self.set_at(index, value));
+    }
+}
+
+impl Address {
+    pub fn get(self) -> usize {
+        self.0
+    }
+
+    pub fn raw(self) -> *mut c_void {
+        self.0 as *mut c_void
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn cast<T>(self) -> In<T> {
+        In(self.0 as *const T)
+    }
+
+    pub fn bytes(&self, size: usize) -> Result<&[u8]> {
+        ensure!(!self.is_null(), InvalidValue, "the pointer is null");
+        // SAFETY: see the module.
+        Ok(unsafe { std::slice::from_raw_parts(self.0 as *const u8, size) })
+    }
+
+    pub fn span(self, offset: usize, size: usize) -> Result<Span> {
+        ensure!(!self.is_null(), InvalidValue, "the host pointer is null");
+        let inside = self.0.checked_add(offset).and_then(|start| start.checked_add(size)).is_some();
+        ensure!(inside, InvalidValue, "{size} bytes at offset {offset} from the host pointer overflow");
+        // SAFETY: OpenCL has the application keep host memory for as long as a command or a buffer uses it.
+        Ok(unsafe { Span::of_host(self.0 + offset, size) })
+    }
+}

@@ -1,0 +1,63 @@
+//! The names under which Tandem registers. Intel's tools and most FPGA hosts look for a platform by its exact name.
+
+use std::path::Path;
+
+use tandem_shim::DeviceKind;
+
+pub struct Identity {
+    pub platform: &'static str,
+    /// What the platform's version says before Tandem's own. Scripts cut the SDK's version from it.
+    pub sdk: &'static str,
+    pub vendor: &'static str,
+    pub emulator_name: &'static str,
+    /// DPC++ hides a device unless its vendor id is Intel's and its driver version starts with a year.
+    pub driver_prefix: &'static str,
+    pub vendor_ids: [u32; 2],
+}
+
+const INTEL: Identity = Identity {
+    platform: "Intel(R) OpenCL",
+    sdk: "",
+    vendor: "Intel(R) Corporation",
+    emulator_name: "Intel(R) FPGA Emulation Device",
+    driver_prefix: "2024.2.0 ",
+    vendor_ids: [0x8086, 0x1172],
+};
+
+const SDK: &str = "Intel(R) FPGA SDK for OpenCL(TM), Version 20.3, as emulated by ";
+
+pub static IDENTITIES: [Identity; 4] = [
+    Identity {
+        platform: "Tandem",
+        sdk: "",
+        vendor: "The Tandem project",
+        emulator_name: "Tandem FPGA Emulator",
+        driver_prefix: "",
+        vendor_ids: [0; 2],
+    },
+    INTEL,
+    Identity { platform: "Intel(R) FPGA Emulation Platform for OpenCL(TM)", sdk: SDK, ..INTEL },
+    Identity { platform: "Intel(R) FPGA SDK for OpenCL(TM)", sdk: SDK, ..INTEL },
+];
+
+/// One way in which a loader can reach us.
+pub struct Door {
+    /// How the path of the library ends; empty for any.
+    path: &'static str,
+    /// `None` for the core itself, which brings both.
+    pub kind: Option<DeviceKind>,
+    pub identity: usize,
+}
+
+pub static DOORS: [Door; 6] = [
+    Door { path: "board/libintelocl_emu.so", kind: Some(DeviceKind::FpgaEmulator), identity: 3 },
+    Door { path: "libintelocl_emu.so", kind: Some(DeviceKind::FpgaEmulator), identity: 2 },
+    Door { path: "libintelocl.so", kind: Some(DeviceKind::Cpu), identity: 1 },
+    Door { path: "", kind: Some(DeviceKind::FpgaEmulator), identity: 0 },
+    Door { path: "", kind: Some(DeviceKind::Cpu), identity: 0 },
+    Door { path: "", kind: None, identity: 0 },
+];
+
+pub fn door(kind: Option<DeviceKind>, library: &Path) -> Option<usize> {
+    DOORS.iter().position(|door| door.kind == kind && library.ends_with(door.path))
+}

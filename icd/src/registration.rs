@@ -1,0 +1,64 @@
+//! How loaders find the platforms.
+//!
+//! Two shims lead to one platform, which a loader must list once. So the first door through which it is asked for
+//! owns it, now and on every later call; the other door adds its device and reports no platform.
+
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use tandem_runtime::{Result, ensure};
+use tandem_shim::{DeviceKind, HANDSHAKE, Lookup};
+
+use crate::api::platform::PLATFORMS;
+use crate::dispatch;
+use crate::export::export;
+use crate::ffi::{FromC, Out, Text};
+use crate::handle::Raw;
+use crate::identity::{self, DOORS};
+
+pub fn platform_ids<const DOOR: usize>(room: u32, platforms: Out<Raw>, count: Out<u32>) -> Result {
+    let asks = if platforms.is_null() { !count.is_null() } else { room > 0 };
+    ensure!(asks, InvalidValue, "there is no room for an answer");
+    let platform = &PLATFORMS[DOORS[DOOR].identity];
+    let owner = platform.register(DOOR, DOORS[DOOR].kind);
+    count.set(u32::from(owner == DOOR));
+    ensure!(owner == DOOR, PlatformNotFoundKhr, "another library gave the platform");
+    platforms.set(platform.raw());
+    Ok(())
+}
+
+/// The door of the core itself.
+pub const CORE: usize = DOORS.len() - 1;
+
+fn lookup(door: Option<usize>, name: Text) -> Raw {
+    macro_rules! each {
+        ($($door:literal)*) => { [$(export!(clIcdGetPlatformIDsKHR, Status, platform_ids::<$door>)),*] };
+    }
+    let functions: [unsafe extern "C" fn(u32, *mut Raw, *mut u32) -> i32; CORE + 1] = each!(0 1 2 3 4 5);
+    match (door, name.text().as_deref()) {
+        (Some(door), Some("clIcdGetPlatformIDsKHR")) => functions[door] as Raw,
+        (Some(_), Some(name)) => dispatch::extension_function(name),
+        _ => Raw::default(),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tandem_lookup(handshake: u32, kind: DeviceKind, path: *const c_char, name: *const c_char) -> Raw {
+    if handshake != HANDSHAKE {
+        tandem_runtime::log::report("the libraries of this installation come from different releases");
+        return Raw::default();
+    }
+    // SAFETY: a shim passes its path, and the name that the loader gave it.
+    let (path, name) = unsafe { (CStr::from_ptr(path), Text::from_c(name)) };
+    lookup(identity::door(Some(kind), Path::new(OsStr::from_bytes(path.to_bytes()))), name)
+}
+
+const _: Lookup = tandem_lookup;
+
+/// Makes the core a driver of its own, with both devices.
+#[unsafe(export_name = "clGetExtensionFunctionAddress")]
+unsafe extern "C" fn core_lookup(name: *const c_char) -> Raw {
+    // SAFETY: this is an OpenCL call.
+    lookup(Some(CORE), unsafe { Text::from_c(name) })
+}
