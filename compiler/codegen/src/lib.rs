@@ -16,8 +16,13 @@
 #![forbid(unsafe_code)]
 
 mod cranelift;
+#[cfg(feature = "listing")]
+mod listing;
+mod tuning;
+mod x64;
 
 use tandem_ir::{Function, Value};
+pub use tuning::Tuning;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Generator {
@@ -73,6 +78,15 @@ impl Error {
     }
 }
 
-pub fn compile(func: &Function, _generator: Generator) -> Result<Code, Error> {
-    cranelift::compile(func)
+pub fn compile(func: &Function, generator: Generator) -> Result<Code, Error> {
+    compile_tuned(func, generator, Tuning::host())
+}
+
+pub fn compile_tuned(func: &Function, generator: Generator, tuning: Tuning) -> Result<Code, Error> {
+    match generator {
+        Generator::Cranelift => cranelift::compile(func),
+        Generator::Avx2 | Generator::Avx512 => {
+            x64::compile(func, x64::Target { avx512: generator == Generator::Avx512, tuning })
+        }
+    }
 }

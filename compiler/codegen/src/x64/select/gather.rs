@@ -1,0 +1,172 @@
+//! Gathers and scatters: by instruction where that is possible and fast, else lane by lane.
+
+use regalloc2::VReg;
+use smallvec::smallvec;
+use tandem_ir::{BinaryOp, Cast, Mem, Op, Type, Value};
+
+use super::{Selector, size_index};
+use crate::x64::machine::{Address, Arg, Base, GENERAL, Parts, VECTOR};
+use crate::x64::opcode::{scalar, vector};
+
+/// The address of each lane: `base + index * scale`.
+struct Places {
+    base: Address,
+    ty: Type,
+    indices: Parts,
+    scale: u32,
+}
+
+/// What one gather or scatter instruction takes.
+struct Group {
+    address: Address,
+    mask: VReg,
+    /// The length of the instruction, and how much of it is data.
+    length: u32,
+    bytes: u32,
+}
+
+impl Selector<'_> {
+    fn places(&mut self, base: Value, indices: Value, scale: u8) -> Places {
+        let narrow = self.operands(indices, Op::Cast(Cast::SExt)).filter(|&[x]| self.func.ty(x).bits() == 32);
+        let (indices, base) = (narrow.map_or(indices, |[x]| x), self.address(base));
+        Places {
+            base: self.unindexed(base),
+            ty: self.func.ty(indices),
+            indices: self.parts(indices),
+            scale: scale.into(),
+        }
+    }
+
+    pub(super) fn gather(
+        &mut self,
+        ty: Type,
+        base: Value,
+        indices: Value,
+        scale: u8,
+        mask: Option<Value>,
+        mem: Mem,
+    ) -> Parts {
+        let (places, mask) =
+            (self.places(base, indices, scale), mask.filter(|&mask| self.func.as_const(mask) != Some(1)));
+        let before = self.current().insts.len();
+        let parts = if fits_instruction(ty, &places) && (self.target.tuning.fast_gather || mask.is_some()) {
+            let op = vector::GATHER[usize::from(places.ty.bits() == 64)][usize::from(ty.bits() == 64)];
+            let groups = self.groups(ty, &places, mask);
+            let pieces = groups.iter().map(|group| {
+                let (result, left) = (self.fresh(VECTOR), self.fresh(group.mask.class()));
+                let bytes = group.bytes as u8;
+                let mask = if self.target.avx512 {
+                    Arg::Consumed(left, group.mask)
+                } else {
+                    Arg::Tied(left, group.mask, bytes)
+                };
+                self.vector(op, group.length, &[Arg::EarlyDef(result, bytes), Arg::Memory(0), mask]).address =
+                    group.address;
+                result
+            });
+            let pieces = pieces.collect();
+            self.join(pieces, groups[0].bytes)
+        } else {
+            let places = self.staged(places, mask);
+            let lane = ty.lane_type().as_int();
+            self.build_with(ty, |this, index| {
+                let address = this.lane_address(&places, index);
+                this.load_scalar(lane, address)
+            })
+        };
+        if mem.volatile {
+            self.pin_loads(before);
+        }
+        parts
+    }
+
+    pub(super) fn scatter(&mut self, base: Value, indices: Value, scale: u8, value: Value, mask: Option<Value>) {
+        let (places, mask) =
+            (self.places(base, indices, scale), mask.filter(|&mask| self.func.as_const(mask) != Some(1)));
+        let (ty, parts) = (self.func.ty(value), self.parts(value));
+        if self.target.avx512 && fits_instruction(ty, &places) && (self.target.tuning.fast_gather || mask.is_some()) {
+            let op = vector::SCATTER[usize::from(places.ty.bits() == 64)][usize::from(ty.bits() == 64)];
+            let groups = self.groups(ty, &places, mask);
+            for (group, data) in groups.iter().zip(self.pieces(ty, &parts, groups[0].bytes)) {
+                let mask = Arg::Consumed(self.fresh(group.mask.class()), group.mask);
+                self.vector(op, group.length, &[Arg::Memory(0), Arg::Use(data, group.bytes as u8), mask]);
+                self.stores_to(group.address);
+            }
+            return;
+        }
+        let chunks = self.pieces(ty, &parts, ty.bytes().min(16));
+        let (places, per_chunk) = (self.staged(places, mask), 16 / ty.lane_bytes());
+        for index in 0..u32::from(ty.lanes) {
+            let (address, chunk) = (self.lane_address(&places, index), chunks[(index / per_chunk) as usize]);
+            if index % per_chunk == 0 {
+                self.store_part(ty.lane_bytes(), address, chunk);
+            } else {
+                let args = [Arg::Memory(0), Arg::Use(chunk, 16), Arg::byte(index % per_chunk)];
+                self.vector(vector::EXTRACT[size_index(ty)], 16, &args);
+                self.stores_to(address);
+            }
+        }
+    }
+
+    fn groups(&mut self, ty: Type, places: &Places, mask: Option<Value>) -> Vec<Group> {
+        let wider = self.part_type(if places.ty.bits() > ty.bits() { places.ty } else { ty.as_int() });
+        let [bytes, index_bytes] = [ty, places.ty].map(|ty| ty.lane_bytes() * u32::from(wider.lanes));
+        let indices = self.pieces(places.ty, &places.indices, index_bytes);
+        let masks = match mask {
+            None => indices.iter().map(|_| self.fixed_mask(wider, u64::MAX)).collect(),
+            Some(mask) if self.target.avx512 => self.plain_mask(mask, wider.lane_bytes()),
+            Some(mask) => {
+                let parts = self.plain_mask(mask, ty.lane_bytes());
+                self.pieces(ty, &parts, bytes)
+            }
+        };
+        let group = |(index, mask): (VReg, VReg)| {
+            // The instruction faults if its mask and its indices are one register.
+            let mask = if mask == index { self.binary(vector::OR[0], bytes, mask, mask) } else { mask };
+            let address = Address { index_bytes: index_bytes as u8, ..places.base.indexed(index, places.scale) };
+            Group { address, mask, length: wider.bytes(), bytes }
+        };
+        indices.into_iter().zip(masks).map(group).collect()
+    }
+
+    /// Puts the indices into scratch space, from where they are cheapest to take one by one. Lanes that are off are
+    /// pointed at the space after them, which spares a branch for each.
+    fn staged(&mut self, mut places: Places, mask: Option<Value>) -> Places {
+        let pointers = places.ty.with_lane_type(Type::I64);
+        let scratch = self.scratch(pointers.bytes() + 8);
+        if let Some(mask) = mask {
+            let part = self.part_type(pointers);
+            let [base, spare] = [places.base, scratch.plus(pointers.bytes())].map(|address| {
+                let address = self.lea(8, address);
+                self.splat(part, address)
+            });
+            if places.ty != pointers {
+                places.indices = self.convert(Cast::SExt, places.ty, pointers, &places.indices);
+            }
+            for (index, mask) in places.indices.iter_mut().zip(self.plain_mask(mask, 8)) {
+                let offset = self.shift(BinaryOp::Shl, part, *index, places.scale.ilog2());
+                let pointer = self.integer(BinaryOp::Add, part, base, offset);
+                *index = self.blend(part, mask, pointer, spare);
+            }
+            places = Places { base: Address::of(Base::None), ty: pointers, scale: 1, ..places };
+        }
+        self.store_whole(places.ty, scratch, &places.indices);
+        Places { indices: smallvec![], ..places }
+    }
+
+    /// The address of one lane, once the indices are staged.
+    fn lane_address(&mut self, places: &Places, lane: u32) -> Address {
+        let (index, bytes) = (self.fresh(GENERAL), places.ty.lane_bytes());
+        let staged = self.scratch(0).plus(lane * bytes);
+        self.general(scalar::SIGN_EXTEND, bytes, &[Arg::Def(index, 8), Arg::Memory(bytes as u8)]).address = staged;
+        match places.base.base {
+            Base::None if places.scale == 1 => Address { base: Base::Register(index), ..places.base },
+            _ => places.base.indexed(index, places.scale),
+        }
+    }
+}
+
+/// Whether the lanes are wide enough for a gather instruction, and fill one.
+fn fits_instruction(ty: Type, places: &Places) -> bool {
+    ty.bits() >= 32 && ty.bytes().max(places.ty.bytes()) >= 16
+}
