@@ -1,8 +1,36 @@
 //! The OpenCL C front end.
+//!
+//! `preprocess` turns files into tokens. `parse` reads them and has `check` build a typed tree, which `lower`
+//! turns into scalar IR, with [`emit`] for the built-ins. All of it lives in one arena for the length of a build.
 
 #![forbid(unsafe_code)]
 
+mod ast;
+mod check;
+mod diagnostics;
+pub mod emit;
+mod hints;
+mod lexer;
+mod limits;
+mod literal;
+mod lower;
+mod options;
+mod parse;
+mod preprocess;
+mod source;
+mod types;
+
+use bumpalo::Bump;
+use corosensei::stack::DefaultStack;
 use tandem_ir::Module;
+
+use crate::check::Checker;
+use crate::diagnostics::Diagnostics;
+use crate::options::Options;
+use crate::source::Sources;
+
+/// The sizes that `intel_reqd_sub_group_size` may ask for. Without it, each work-item is a sub-group of its own.
+pub const SUB_GROUP_SIZES: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -38,6 +66,30 @@ pub enum Error {
     Source(String),
 }
 
-pub fn compile(_input: &Input) -> Result<Compiled, Error> {
-    todo!()
+pub fn compile(input: &Input) -> Result<Compiled, Error> {
+    let options = Options::parse(input.options).map_err(|fault| Error::Options(format!("error: {fault}\n")))?;
+    if input.source.len() > limits::SOURCE_BYTES {
+        return Err(Error::Source(format!("error: the source is over {} MiB\n", limits::SOURCE_BYTES >> 20)));
+    }
+    let stack = DefaultStack::new(limits::STACK_BYTES);
+    let stack =
+        stack.map_err(|fault| Error::Source(format!("error: no memory for the compiler's stack: {fault}\n")))?;
+    corosensei::on_stack(stack, || translate(input, &options))
+}
+
+fn translate(input: &Input, options: &Options) -> Result<Compiled, Error> {
+    let (arena, mut sources, mut log) = (Bump::new(), Sources::default(), Diagnostics::new(options));
+    let mut module = None;
+    if let Ok(tokens) = preprocess::run(&arena, input, options, &mut sources, &mut log)
+        && !log.has_errors()
+    {
+        let mut checker = Checker::new(&arena, &mut log, &sources, options, input.dialect);
+        parse::run(&tokens, &mut checker);
+        let Checker { program, log, .. } = checker;
+        module = (!log.has_errors()).then(|| program.finish(log));
+    }
+    match module {
+        Some(module) if !log.has_errors() => Ok(Compiled { module, log: log.render(&sources) }),
+        _ => Err(Error::Source(log.render(&sources))),
+    }
 }

@@ -13,11 +13,26 @@ pub struct Builder<'f> {
     pub block: Block,
     /// The position that they get.
     pub pos: Pos,
+    folds: bool,
 }
 
 impl<'f> Builder<'f> {
     pub fn new(func: &'f mut Function, block: Block) -> Self {
-        Self { func, block, pos: Pos::NONE }
+        Self { func, block, pos: Pos::NONE, folds: false }
+    }
+
+    /// A builder that works out scalar arithmetic on constants instead of emitting it.
+    pub fn folding(func: &'f mut Function, block: Block) -> Self {
+        Self { folds: true, ..Self::new(func, block) }
+    }
+
+    fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let first = self.func.as_const(*args.first()?).filter(|_| !ty.is_vector())?;
+        if op == Op::Select {
+            return Some(args[if first == 0 { 2 } else { 1 }]);
+        }
+        let bits = args.iter().map(|&arg| self.func.as_const(arg)).collect::<Option<SmallVec<[u64; 4]>>>()?;
+        crate::eval::lane(op, ty, self.ty(args[0]), &bits).map(|bits| self.constant(ty, bits))
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -31,6 +46,11 @@ impl<'f> Builder<'f> {
     pub fn push_flagged(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         if op.is_floating() {
             return self.func.floating(op, ty, args);
+        }
+        if self.folds
+            && let Some(folded) = self.fold(op, ty, args)
+        {
+            return folded;
         }
         let value = self.func.values.push(Node { op, ty, args: SmallVec::from_slice(args), flags, pos: self.pos });
         self.func[self.block].insts.push(value);

@@ -26,8 +26,8 @@ pub use cfg::Cfg;
 pub use function::{Block, BlockData, Edge, Function, LoopHints, Node, Slot, SlotData, Terminator, Unroll, Value, Var};
 pub use link::{append, link};
 pub use module::{
-    Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, Kernel, Linkage, Module,
-    Param, ParamKind, Pos, Relocation,
+    Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, ImageDescriptor, ImageKind,
+    Kernel, Linkage, Module, Param, ParamKind, Pos, Relocation,
 };
 pub use op::{AtomicOp, BinaryOp, Cast, Condition, Flags, Mem, Op, Query, Space, UnaryOp};
 pub use rewrite::Rewrite;

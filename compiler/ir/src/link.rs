@@ -60,6 +60,15 @@ pub fn append(module: &mut Module, mut other: Module) -> Result<(), String> {
     Ok(())
 }
 
+impl Module {
+    /// Makes this built-in code, which has no place in the user's source.
+    pub fn forget_positions(&mut self) {
+        self.functions.values_mut().flat_map(positions).for_each(|pos| *pos = Pos::NONE);
+        self.globals.values_mut().for_each(|global| global.pos = Pos::NONE);
+        self.files.clear();
+    }
+}
+
 fn positions(func: &mut Function) -> impl Iterator<Item = &mut Pos> {
     let blocks = func.blocks.values_mut().flat_map(|block| {
         [Some(&mut block.term_pos), block.loop_hints.as_mut().map(|hints| &mut hints.pos)].into_iter().flatten()

@@ -128,6 +128,60 @@ pub enum Access {
     ReadWrite,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageKind {
+    Line,
+    /// A line whose texels are a buffer's.
+    Buffer,
+    LineArray,
+    Plane,
+    PlaneArray,
+    /// A plane of depths.
+    Depth,
+    DepthArray,
+    Volume,
+}
+
+impl ImageKind {
+    /// The coordinates of a texel, without the index into an array.
+    pub fn dimensions(self) -> u32 {
+        match self {
+            Self::Line | Self::Buffer | Self::LineArray => 1,
+            Self::Plane | Self::PlaneArray | Self::Depth | Self::DepthArray => 2,
+            Self::Volume => 3,
+        }
+    }
+
+    pub fn is_array(self) -> bool {
+        matches!(self, Self::LineArray | Self::PlaneArray | Self::DepthArray)
+    }
+
+    pub fn is_depth(self) -> bool {
+        matches!(self, Self::Depth | Self::DepthArray)
+    }
+}
+
+/// An image as kernels see it. It does not change while they run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct ImageDescriptor {
+    /// The address of the first texel.
+    pub texels: u64,
+    /// Bytes from one row to the next.
+    pub row_pitch: u64,
+    /// Bytes from one slice, or one image of an array, to the next.
+    pub slice_pitch: u64,
+    /// Each size that the kind of image lacks is 1.
+    pub width: u32,
+    pub height: u32,
+    pub depth: u32,
+    pub array_size: u32,
+    /// A `cl_channel_order`.
+    pub channel_order: u32,
+    /// A `cl_channel_type`.
+    pub channel_type: u32,
+}
+
 /// What the host passes for a kernel parameter, and what the kernel's function receives.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum ParamKind {
@@ -140,6 +194,11 @@ pub enum ParamKind {
     Pointer(Space),
     /// Received as a pointer, the handle of [`crate::Op::PipeRead`] and [`crate::Op::PipeWrite`].
     Pipe { access: Access, packet_size: u32 },
+    /// Received as the address of an [`ImageDescriptor`].
+    Image { kind: ImageKind, access: Access },
+    /// Received as an i32 of OpenCL C's `CLK_` bits: 1 for normalised coordinates; 0, 2, 4, 6 or 8 for the addressing
+    /// modes none, clamp to edge, clamp, repeat and mirrored repeat; 0x10 for the nearest texel or 0x20 for linear.
+    Sampler,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -171,6 +230,8 @@ pub struct Kernel {
     pub refuses_global_offset: bool,
     /// The global size need not be a multiple of the local size.
     pub allows_non_uniform_groups: bool,
+    /// The work-items in a sub-group, if the kernel asks for a number; else it is 1.
+    pub sub_group_size: Option<u32>,
     pub autorun: bool,
     pub compute_units: Option<[u32; 3]>,
     pub pos: Pos,

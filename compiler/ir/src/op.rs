@@ -284,6 +284,8 @@ pub enum Query {
     GlobalOffset,
     /// Ignores its dimension.
     WorkDim,
+    /// What [`crate::Kernel::sub_group_size`] says. Flattening a kernel replaces it. Ignores its dimension.
+    SubGroupSize,
     /// Which copy of a replicated FPGA kernel runs.
     ComputeId,
     /// A word that the device chooses for each launch, for code that it added itself. Ignores its dimension.

@@ -1,0 +1,126 @@
+//! Channels, pipes, and the other built-ins of Intel's FPGA dialect. A packet travels through a private temporary.
+
+use tandem_ir::Access;
+
+use super::Call;
+use crate::Dialect;
+use crate::ast::{Expr, Intrinsic, Operator, Stmt};
+use crate::check::Checker;
+use crate::diagnostics::Result;
+use crate::types::Type;
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn fifo_builtin(&mut self, call: Call<'a, '_>) -> Option<Result<Expr<'a>>> {
+        let Call { name, .. } = call;
+        let is_fpga = self.dialect == Dialect::IntelFpga;
+        let channel_call = name.text.strip_suffix("_intel").or(name.text.strip_suffix("_altera")).filter(|_| is_fpga);
+        Some(match channel_call.unwrap_or(name.text) {
+            "read_channel" if channel_call.is_some() => {
+                self.exactly(call).and_then(|[channel]| self.read_channel(call, channel, None))
+            }
+            "read_channel_nb" if channel_call.is_some() => {
+                self.exactly(call).and_then(|[channel, valid]| self.read_channel(call, channel, Some(valid)))
+            }
+            "write_channel" if channel_call.is_some() => self.write_channel(call, true),
+            "write_channel_nb" if channel_call.is_some() => self.write_channel(call, false),
+            "read_pipe" => self.pipe_transfer(call, Access::ReadOnly),
+            "write_pipe" => self.pipe_transfer(call, Access::WriteOnly),
+            "__fpga_reg" => self.exactly(call).map(|[value]| value),
+            "__pipelined_load" | "__prefetching_load" | "__burst_coalesced_load" => {
+                self.exactly(call).and_then(|[pointer]| self.load_through(pointer))
+            }
+            "__burst_coalesced_cached_load" => self.exactly(call).and_then(|[pointer, cache_bytes]| {
+                self.integer(cache_bytes)?;
+                self.load_through(pointer)
+            }),
+            "__pipelined_store" | "__burst_coalesced_store" => self.exactly(call).and_then(|[pointer, value]| {
+                let store = self.store_through(pointer, value)?;
+                self.cast(store, Type::Void, name.span)
+            }),
+            _ => return None,
+        })
+    }
+
+    fn load_through(&mut self, pointer: Expr<'a>) -> Result<Expr<'a>> {
+        let object = self.dereference(pointer, pointer.span)?;
+        self.value(object)
+    }
+
+    fn store_through(&mut self, pointer: Expr<'a>, value: Expr<'a>) -> Result<Expr<'a>> {
+        let object = self.dereference(pointer, pointer.span)?;
+        self.assign(object, value, pointer.span)
+    }
+
+    fn packet_type(&mut self, channel: Expr<'a>) -> Result<Type<'a>> {
+        match channel.ty {
+            Type::Channel(packet) => Ok(*packet),
+            other => Err(self.error(channel.span, format!("expected a channel, found `{other}`"))),
+        }
+    }
+
+    /// Moves a packet between a channel or pipe and a temporary, and gives whether it did.
+    fn transfer(&mut self, call: Call<'a, '_>, packet: Expr<'a>, writes: bool, blocking: bool) -> Result<Expr<'a>> {
+        let address = self.address_of(packet, call.name.span)?;
+        self.intrinsic(Intrinsic::Transfer { writes, blocking }, &[call.args[0], address], Type::BOOL, call.name.span)
+    }
+
+    fn read_channel(&mut self, call: Call<'a, '_>, channel: Expr<'a>, valid: Option<Expr<'a>>) -> Result<Expr<'a>> {
+        let ty = self.packet_type(channel)?;
+        let (packet, clear) = self.temporary(ty, None, call.name.span)?;
+        let read = self.transfer(call, packet, false, valid.is_none())?;
+        match valid {
+            Some(valid) => {
+                let report = self.store_through(valid, read)?;
+                self.sequence(&[clear, Stmt::Expr(report)], packet)
+            }
+            None => self.sequence(&[Stmt::Expr(read)], packet),
+        }
+    }
+
+    fn write_channel(&mut self, call: Call<'a, '_>, blocking: bool) -> Result<Expr<'a>> {
+        let [channel, value] = self.exactly(call)?;
+        let ty = self.packet_type(channel)?;
+        let value = self.convert(value, ty)?;
+        let (packet, fill) = self.temporary(ty, Some(value), call.name.span)?;
+        let written = self.transfer(call, packet, true, blocking)?;
+        let result = self.coerce(written, if blocking { Type::Void } else { Type::BOOL })?;
+        self.sequence(&[fill], result)
+    }
+
+    /// The packet type of a pipe that allows `wanted`, and whether it blocks.
+    fn pipe_end(&mut self, pipe: Expr<'a>, wanted: Access) -> Result<(Type<'a>, bool)> {
+        match pipe.ty {
+            Type::Pipe { packet, access, blocking } if access == wanted => Ok((*packet, blocking)),
+            other => {
+                let wanted = if wanted == Access::ReadOnly { "read_only" } else { "write_only" };
+                Err(self.error(pipe.span, format!("expected a `{wanted}` pipe, found `{other}`")))
+            }
+        }
+    }
+
+    fn pipe_transfer(&mut self, call: Call<'a, '_>, access: Access) -> Result<Expr<'a>> {
+        let ([pipe, pointer], span) = (self.exactly(call)?, call.name.span);
+        let (ty, blocking) = self.pipe_end(pipe, access)?;
+        if pointer.ty.target().is_none_or(|target| target.ty != ty) {
+            return Err(self.error(pointer.span, format!("expected a pointer to `{ty}`, found `{}`", pointer.ty)));
+        }
+        let [success, failure] = [0, u64::MAX].map(|status| self.constant(Type::INT, status, span));
+        if access == Access::WriteOnly {
+            let value = self.load_through(pointer)?;
+            let (packet, fill) = self.temporary(ty, Some(value), span)?;
+            let written = self.transfer(call, packet, true, blocking)?;
+            let written = self.coerce(written, Type::INT)?;
+            let status = self.arithmetic(Operator::Add, written, failure, span)?;
+            return self.sequence(&[fill], status);
+        }
+        let (destination, hold) = self.temporary(pointer.ty, Some(pointer), span)?;
+        let (packet, _) = self.temporary(ty, None, span)?;
+        let (read, deliver) = (self.transfer(call, packet, false, blocking)?, self.store_through(destination, packet)?);
+        if blocking {
+            return self.sequence(&[hold, Stmt::Expr(read), Stmt::Expr(deliver)], success);
+        }
+        let delivered = self.sequence(&[Stmt::Expr(deliver)], success)?;
+        let status = self.conditional(read, delivered, failure, span)?;
+        self.sequence(&[hold], status)
+    }
+}

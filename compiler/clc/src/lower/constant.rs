@@ -1,0 +1,140 @@
+//! Values that are known while compiling, and the initial bytes of variables.
+
+use tandem_ir::{self as ir, Cast, Global, GlobalId, Linkage, Mem, Op, Relocation, Space, Value};
+
+use super::{Lowerer, Program};
+use crate::ast::{Expr, ExprKind, Item};
+use crate::emit::{Conversion, Lanes, Shape};
+use crate::limits;
+use crate::source::Span;
+use crate::types::Type;
+
+/// A number, or an offset from the address of a variable.
+#[derive(Clone, Copy)]
+pub struct Constant {
+    pub base: Option<GlobalId>,
+    pub bits: u64,
+}
+
+/// What is wrong with an initialiser, and where.
+type Fault = (Span, String);
+
+fn not_constant(expr: Expr) -> Fault {
+    (expr.span, "this initialiser must be known while compiling".to_owned())
+}
+
+fn has_effects(func: &ir::Function) -> bool {
+    func.instructions().any(|inst| func[inst].op.has_effect())
+}
+
+impl<'a> Program<'a, '_> {
+    /// The lanes of a value, if they are constants.
+    pub fn evaluate(&mut self, expr: Expr<'a>) -> Option<Vec<Constant>> {
+        let mut scratch = ir::Function::new("", &[], &[]);
+        let mut lowerer = self.lowerer(&mut scratch);
+        let lanes = lowerer.value(expr);
+        let constants: Option<_> = lanes.into_iter().map(|lane| lowerer.constant(lane)).collect();
+        constants.filter(|_| !has_effects(&scratch))
+    }
+
+    pub fn define_global(&mut self, id: GlobalId, ty: Type, items: &[Item<'a>]) -> Result<(), Fault> {
+        let mut scratch = ir::Function::new("", &[], &[]);
+        let data = self.lowerer(&mut scratch).static_data(ty, items)?;
+        if let Some(first) = items.first().filter(|_| has_effects(&scratch)) {
+            return Err(not_constant(first.value));
+        }
+        let global = &mut self.module.globals[id];
+        (global.size, global.init, global.relocations) = (data.size, data.init, data.relocations);
+        Ok(())
+    }
+}
+
+impl<'a> Lowerer<'a, '_> {
+    fn constant(&self, mut value: Value) -> Option<Constant> {
+        let (func, mut offset) = (&*self.emit.code.func, 0u64);
+        loop {
+            let node = &func[value];
+            match node.op {
+                Op::Const(bits) => return Some(Constant { base: None, bits: bits.wrapping_add(offset) }),
+                Op::Undef => return Some(Constant { base: None, bits: 0 }),
+                Op::Global(id) => return Some(Constant { base: Some(id), bits: offset }),
+                Op::PtrAdd => offset = offset.wrapping_add(func.as_const(node.args[1])?),
+                Op::Cast(Cast::Bitcast) if !node.ty.is_float() => {}
+                _ => return None,
+            }
+            value = node.args[0];
+        }
+    }
+
+    /// What a table in constant memory holds at an address that is known.
+    pub(super) fn read_constant(&mut self, mem: Mem, shape: Shape, address: Value) -> Option<Lanes> {
+        if mem != Space::Constant.into() {
+            return None;
+        }
+        let Constant { base, bits: start } = self.constant(address)?;
+        let table = &self.emit.module.globals[base?];
+        let is_final = matches!(table.linkage, Linkage::Internal | Linkage::Export) && table.relocations.is_empty();
+        let (stored, width) = (shape.number.standard(), shape.number.bytes() as usize);
+        let bytes =
+            table.init.get(start as usize..)?.get(..width * usize::from(shape.lanes)).filter(|_| is_final)?.to_vec();
+        let lane = |bytes: &[u8]| {
+            let value =
+                self.emit.code.constant(stored.ir(), bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+            self.emit.convert(value, stored, shape.number, Conversion::default())
+        };
+        Some(bytes.chunks(width).map(lane).collect())
+    }
+
+    /// A nameless variable in constant memory that holds an initialiser's values.
+    pub(super) fn static_data(&mut self, ty: Type, items: &[Item<'a>]) -> Result<Global, Fault> {
+        let mut data = Global { size: ty.size().unwrap_or(0), ..Global::default() };
+        items.iter().try_for_each(|item| self.write_item(&mut data, item))?;
+        Ok(data)
+    }
+
+    fn write_item(&mut self, data: &mut Global, &Item { offset, value }: &Item<'a>) -> Result<(), Fault> {
+        let size = value.ty.size().unwrap_or(0);
+        if offset.saturating_add(size) > limits::INITIALIZED_BYTES {
+            return Err((
+                value.span,
+                format!("an initialiser can reach {} MiB at most", limits::INITIALIZED_BYTES >> 20),
+            ));
+        }
+        let range = offset as usize..(offset + size) as usize;
+        if range.start < data.init.len() {
+            data.relocations.retain(|earlier| !range.contains(&(earlier.offset as usize)));
+        }
+        data.init.resize(data.init.len().max(range.end), 0);
+        let room = &mut data.init[range];
+        if value.ty.is_aggregate() {
+            let source = self.constant_object(value).ok_or_else(|| not_constant(value))?;
+            room.iter_mut().zip(source.init.iter().chain(std::iter::repeat(&0))).for_each(|(to, from)| *to = *from);
+            data.relocations
+                .extend(source.relocations.iter().map(|&old| Relocation { offset: offset + old.offset, ..old }));
+            return Ok(());
+        }
+        let number = value.ty.shape().map(|shape| shape.number);
+        let width = number.map_or(size, |number| number.bytes()) as usize;
+        for (lane, room) in self.value(value).into_iter().zip(room.chunks_mut(width)) {
+            let stored =
+                number.map_or(lane, |number| self.emit.convert(lane, number, number.standard(), Conversion::default()));
+            let Constant { base, bits } = self.constant(stored).ok_or_else(|| not_constant(value))?;
+            room.copy_from_slice(&bits.to_le_bytes()[..width]);
+            data.relocations.extend(base.map(|target| Relocation { offset, target }));
+        }
+        Ok(())
+    }
+
+    /// The contents of a string, a compound literal or a read-only struct.
+    fn constant_object(&mut self, value: Expr<'a>) -> Option<Global> {
+        let object = if let ExprKind::Load(object) = value.kind { object } else { value };
+        match object.kind {
+            ExprKind::String(bytes) => Some(Global { init: bytes.to_vec(), ..Global::default() }),
+            ExprKind::CompoundLiteral(variable) => self.static_data(value.ty, variable.items()).ok(),
+            ExprKind::Variable(variable) if object.object?.is_read_only() && variable.initializer.get().is_some() => {
+                Some(self.emit.module.globals[variable.global?].clone())
+            }
+            _ => None,
+        }
+    }
+}

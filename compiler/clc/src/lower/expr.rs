@@ -1,0 +1,303 @@
+//! Values.
+
+use smallvec::smallvec;
+use tandem_ir::{self as ir, BinaryOp, Block, Cast, Condition, Flags, Op, UnaryOp, Value};
+
+use super::place::lives_in_registers;
+use super::{Lowerer, lanes_of, types_of};
+use crate::ast::{Expr, ExprKind, Operator};
+use crate::emit::{Conversion, Lanes, Number};
+use crate::types::Type;
+
+/// An operand of up to this many operations is computed whether or not it is needed, in place of a branch.
+const CHEAP: u32 = 16;
+
+fn is_cheap(expr: Expr) -> bool {
+    fn spend(expr: Expr, budget: &mut Option<u32>) {
+        let is_harmless = match expr.kind {
+            ExprKind::Variable(variable) => lives_in_registers(variable),
+            ExprKind::Load(_) => true,
+            kind => kind.is_plain_arithmetic(),
+        };
+        let cost = u32::from(!matches!(expr.kind, ExprKind::Variable(_) | ExprKind::Load(_) | ExprKind::Const(_)));
+        *budget = budget.filter(|_| is_harmless).and_then(|left| left.checked_sub(cost));
+        if budget.is_some() {
+            expr.kind.for_each_child(|child| spend(child, budget));
+        }
+    }
+    let mut budget = Some(CHEAP);
+    spend(expr, &mut budget);
+    budget.is_some()
+}
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn scalar(&mut self, expr: Expr<'a>) -> Value {
+        self.value(expr)[0]
+    }
+
+    /// Evaluates an expression of any type for its effects.
+    pub(super) fn discard(&mut self, expr: Expr<'a>) {
+        if expr.object.is_some() {
+            self.place(expr);
+        } else if expr.ty.is_aggregate() {
+            self.object(expr);
+        } else {
+            self.value(expr);
+        }
+    }
+
+    /// The lanes of a value that is no struct.
+    pub(super) fn value(&mut self, expr: Expr<'a>) -> Lanes {
+        let ty = expr.ty;
+        match expr.kind {
+            ExprKind::Const(bits) => types_of(ty).map(|lane| self.emit.code.constant(lane, bits)).collect(),
+            ExprKind::Load(object) => {
+                let place = self.place(object);
+                self.at(expr.span);
+                self.load(&place, ty)
+            }
+            ExprKind::AddressOf(object) => smallvec![self.object(object).pointer],
+            ExprKind::Convert(operand) => self.convert(operand, ty),
+            ExprKind::Vector(parts) => parts.iter().flat_map(|part| self.value(part)).collect(),
+            ExprKind::Binary(op, left, right) if op.is_logical() && ty == Type::BOOL => {
+                smallvec![self.logical(op, left, right)]
+            }
+            ExprKind::Binary(op, left, right) => self.binary(expr, op, left, right),
+            ExprKind::Conditional(condition, yes, no) => self.conditional(condition, [yes, no], ty),
+            ExprKind::Call(index, args) => self.call(expr, index, args),
+            ExprKind::Intrinsic(op, args) => self.intrinsic(expr, op, args),
+            ExprKind::Sequence(statements, last) => {
+                self.statements(statements);
+                self.value(last)
+            }
+            ExprKind::Old => self.update[0].clone(),
+            ExprKind::Operand => self.update[1].clone(),
+            _ => self.other_value(expr),
+        }
+    }
+
+    /// Apart from [`Self::value`] to keep the stack frames of long chains small.
+    fn other_value(&mut self, expr: Expr<'a>) -> Lanes {
+        let (ty, lane) = (expr.ty, lanes_of(expr.ty).0);
+        match expr.kind {
+            ExprKind::Swizzle(vector, picked) => {
+                let lanes = self.value(vector);
+                let undefined = self.emit.code.func.undef(lane);
+                picked.iter().map(|&index| lanes.get(usize::from(index)).copied().unwrap_or(undefined)).collect()
+            }
+            ExprKind::Lane(vector, index) => {
+                let (lanes, index) = (self.value(vector), self.scalar(index));
+                smallvec![self.emit.pick(&lanes, index)]
+            }
+            ExprKind::Negate(operand) => {
+                let lanes = self.value(operand);
+                self.at(expr.span);
+                let code = &mut self.emit.code;
+                let zero = code.constant(lane, 0);
+                let negate = |x| {
+                    if lane.is_float() { code.unary(UnaryOp::FNeg, x) } else { code.binary(BinaryOp::Sub, zero, x) }
+                };
+                lanes.into_iter().map(negate).collect()
+            }
+            ExprKind::Offset(pointer, index, stride) => {
+                let (pointer, index) = (self.scalar(pointer), self.scalar(index));
+                self.at(expr.span);
+                smallvec![self.offset(pointer, index, stride)]
+            }
+            ExprKind::Assign(target, value) => {
+                let (lanes, place) = (self.value(value), self.place(target));
+                self.at(target.span);
+                self.store(&place, ty, &lanes);
+                lanes
+            }
+            ExprKind::Update { target, operand, combine, yields_old } => {
+                let (operand, place) = (self.value(operand), self.place(target));
+                self.at(target.span);
+                let old = self.load(&place, ty);
+                self.update = [old.clone(), operand];
+                let new = self.value(combine);
+                self.at(target.span);
+                self.store(&place, ty, &new);
+                if yields_old { old } else { new }
+            }
+            ExprKind::Channel(id, index) => {
+                let index = self.scalar(index);
+                self.at(expr.span);
+                smallvec![self.emit.code.push(Op::Channel(id), ir::Type::PTR, &[index])]
+            }
+            _ => unreachable!("the checker loads an object before it uses the value"),
+        }
+    }
+
+    pub(super) fn offset(&mut self, pointer: Value, index: Value, stride: i64) -> Value {
+        let code = &mut self.emit.code;
+        let scale = code.constant(ir::Type::I64, stride as u64);
+        let bytes = if stride == 1 { index } else { code.binary_flagged(BinaryOp::Mul, index, scale, Flags::NSW) };
+        if code.func.as_const(bytes) == Some(0) { pointer } else { code.ptr_add(pointer, bytes) }
+    }
+
+    fn convert(&mut self, operand: Expr<'a>, to: Type) -> Lanes {
+        if to == Type::Void {
+            self.discard(operand);
+            return Lanes::new();
+        }
+        // Pointers and handles convert as the unsigned integers of their size.
+        let as_number = |ty: Type| {
+            ty.shape().map_or(if ty == Type::Sampler { Number::UINT } else { Number::ULONG }, |shape| shape.number)
+        };
+        let (mut value, (lane, count)) = (self.scalar(operand), lanes_of(to));
+        let from = self.emit.code.ty(value);
+        if !(from.is_ptr() && lane.is_ptr()) {
+            if from.is_ptr() && to != Type::BOOL {
+                value = self.emit.code.cast(Cast::Bitcast, ir::Type::I64, value);
+            }
+            value = self.emit.convert(value, as_number(operand.ty), as_number(to), Conversion::default());
+            value = self.emit.code.cast(Cast::Bitcast, lane, value);
+        }
+        smallvec![value; count]
+    }
+
+    pub(super) fn float_flags(&self, expr: Expr) -> Flags {
+        let mut flags = Flags::empty();
+        flags.set(Flags::CONTRACT, expr.contracts);
+        flags.set(Flags::REASSOC, self.options.unsafe_math);
+        flags.set(Flags::FINITE, self.options.finite_math);
+        flags
+    }
+
+    fn binary(&mut self, expr: Expr<'a>, op: Operator, left: Expr<'a>, right: Expr<'a>) -> Lanes {
+        let (a, b) = (self.value(left), self.value(right));
+        self.at(expr.span);
+        let shape = left.ty.shape().unwrap_or(Number::ULONG.into());
+        let lane = |(a, b)| {
+            if !(op.is_comparison() || op.is_logical()) {
+                return self.arithmetic(expr, op, shape.number, a, b);
+            }
+            let holds = self.compare(op, shape.number, a, b);
+            if shape.lanes == 1 { holds } else { self.emit.truth(holds, shape) }
+        };
+        a.into_iter().zip(b).map(lane).collect()
+    }
+
+    fn arithmetic(&mut self, expr: Expr, op: Operator, number: Number, a: Value, b: Value) -> Value {
+        let [unsigned, signed, float] = match op {
+            Operator::Add => [BinaryOp::Add, BinaryOp::Add, BinaryOp::FAdd],
+            Operator::Sub => [BinaryOp::Sub, BinaryOp::Sub, BinaryOp::FSub],
+            Operator::Mul => [BinaryOp::Mul, BinaryOp::Mul, BinaryOp::FMul],
+            Operator::Div => [BinaryOp::UDiv, BinaryOp::SDiv, BinaryOp::FDiv],
+            Operator::Rem => [BinaryOp::URem, BinaryOp::SRem, BinaryOp::SRem],
+            Operator::Shr => [BinaryOp::LShr, BinaryOp::AShr, BinaryOp::AShr],
+            Operator::Shl => [BinaryOp::Shl; 3],
+            Operator::And => [BinaryOp::And; 3],
+            Operator::Xor => [BinaryOp::Xor; 3],
+            _ => [BinaryOp::Or; 3],
+        };
+        if number.is_float() {
+            return self.emit.code.binary_flagged(float, a, b, self.float_flags(expr));
+        }
+        let (code, chosen) = (&mut self.emit.code, if number.is_signed() { signed } else { unsigned });
+        if op.is_shift() && matches!(number, Number::Narrow { .. }) {
+            let wide = code.resize(ir::Type::I64, a, number.is_signed());
+            let shifted = code.binary(chosen, wide, b);
+            return code.resize(number.ir(), shifted, false);
+        }
+        let may_not_wrap =
+            matches!(number, Number::INT | Number::LONG) && matches!(op, Operator::Add | Operator::Sub | Operator::Mul);
+        code.binary_flagged(chosen, a, b, if may_not_wrap { Flags::NSW } else { Flags::empty() })
+    }
+
+    /// A comparison, or `&&` or `||` on the lanes of vectors.
+    fn compare(&mut self, op: Operator, number: Number, a: Value, b: Value) -> Value {
+        let conditions = match op {
+            Operator::Equal => [Condition::Eq, Condition::Eq, Condition::FEq],
+            Operator::NotEqual => [Condition::Ne, Condition::Ne, Condition::FNe],
+            Operator::Less | Operator::Greater => [Condition::ULt, Condition::SLt, Condition::FLt],
+            Operator::LessEqual | Operator::GreaterEqual => [Condition::ULe, Condition::SLe, Condition::FLe],
+            _ => {
+                let [a, b] = [a, b].map(|x| self.emit.convert(x, number, Number::Bool, Conversion::default()));
+                return self.emit.code.binary(bitwise(op), a, b);
+            }
+        };
+        let (a, b) = if matches!(op, Operator::Greater | Operator::GreaterEqual) { (b, a) } else { (a, b) };
+        self.emit.code.compare(conditions[if number.is_float() { 2 } else { number.is_signed().into() }], a, b)
+    }
+
+    fn logical(&mut self, op: Operator, left: Expr<'a>, right: Expr<'a>) -> Value {
+        let (first, decisive) = (self.scalar(left), op == Operator::LogicalOr);
+        if let Some(known) = self.emit.code.func.as_const(first) {
+            return if known == decisive.into() { first } else { self.scalar(right) };
+        }
+        if is_cheap(right) {
+            let second = self.scalar(right);
+            return self.emit.code.binary(bitwise(op), first, second);
+        }
+        let (rest, done) = (self.new_block(), self.new_block());
+        let mut edges = [rest.into(), ir::Edge::new(done, &[self.emit.code.constant(ir::Type::BOOL, decisive.into())])];
+        edges.rotate_left(decisive.into());
+        self.emit.code.terminate(ir::Terminator::Branch(first, edges));
+        self.emit.code.block = rest;
+        let second = self.scalar(right);
+        self.emit.code.jump(done, &[second]);
+        self.emit.code.block = done;
+        self.emit.code.func.add_param(done, ir::Type::BOOL)
+    }
+
+    fn conditional(&mut self, condition: Expr<'a>, sides: [Expr<'a>; 2], ty: Type) -> Lanes {
+        if !sides.into_iter().all(is_cheap) {
+            return self.choose(condition, sides, ty, Self::value);
+        }
+        let holds = self.scalar(condition);
+        let [yes, no] = sides.map(|side| self.value(side));
+        yes.into_iter().zip(no).map(|(yes, no)| self.emit.code.select(holds, yes, no)).collect()
+    }
+
+    /// Lowers each side in a block of its own, and joins their values, which have the type `ty`.
+    pub(super) fn choose(
+        &mut self,
+        condition: Expr<'a>,
+        sides: [Expr<'a>; 2],
+        ty: Type,
+        lower: impl Fn(&mut Self, Expr<'a>) -> Lanes,
+    ) -> Lanes {
+        let [yes, no, done] = [(); 3].map(|()| self.new_block());
+        if let Some(holds) = self.branch(condition, yes, no) {
+            self.emit.code.block = if holds { yes } else { no };
+            return lower(self, sides[usize::from(!holds)]);
+        }
+        for (block, side) in [yes, no].into_iter().zip(sides) {
+            self.emit.code.block = block;
+            let lanes = lower(self, side);
+            self.emit.code.jump(done, &lanes);
+        }
+        self.emit.code.block = done;
+        types_of(ty).map(|lane| self.emit.code.func.add_param(done, lane)).collect()
+    }
+
+    /// Ends the block with a test of a `bool`. Gives its value if that is a constant.
+    pub(super) fn branch(&mut self, condition: Expr<'a>, yes: Block, no: Block) -> Option<bool> {
+        if let ExprKind::Binary(op, left, right) = condition.kind
+            && op.is_logical()
+            && !is_cheap(right)
+        {
+            let (rest, decisive) = (self.new_block(), op == Operator::LogicalOr);
+            let first = if decisive { self.branch(left, yes, rest) } else { self.branch(left, rest, no) };
+            if first == Some(decisive) {
+                return first;
+            }
+            self.emit.code.block = rest;
+            return self.branch(right, yes, no).filter(|_| first.is_some());
+        }
+        let holds = self.scalar(condition);
+        let known = self.emit.code.func.as_const(holds).map(|bits| bits != 0);
+        self.at(condition.span);
+        match known {
+            Some(holds) => self.emit.code.jump(if holds { yes } else { no }, &[]),
+            None => self.emit.code.branch(holds, yes, no),
+        }
+        known
+    }
+}
+
+fn bitwise(logical: Operator) -> BinaryOp {
+    if logical == Operator::LogicalOr { BinaryOp::Or } else { BinaryOp::And }
+}

@@ -1,0 +1,295 @@
+//! Macro expansion.
+//!
+//! A macro's replacement goes back in front of the input, above a marker. Until that marker is read the macro
+//! is disabled, and its name is painted wherever it turns up.
+
+use super::macros::Macro;
+use super::{Preprocessor, predefined, spell};
+use crate::diagnostics::Result;
+use crate::lexer::{Kind, Lexer, Token};
+use crate::source::Span;
+use crate::{limits, literal};
+
+struct Argument<'a> {
+    raw: Vec<Token<'a>>,
+    expanded: Option<Vec<Token<'a>>>,
+}
+
+/// One use of a macro.
+struct Call<'a> {
+    definition: &'a Macro<'a>,
+    span: Span,
+    args: Vec<Argument<'a>>,
+}
+
+impl<'a> Call<'a> {
+    /// A token of the macro's body, as it appears in this expansion.
+    fn place(&self, token: Token<'a>) -> Token<'a> {
+        let spelled = if self.definition.span.is_some() { token.span.spelled } else { self.span.spelled };
+        Token { span: Span { at: self.span.at, spelled }, ..token }
+    }
+
+    fn has_variable_arguments(&self) -> bool {
+        self.args.last().is_some_and(|arg| !arg.raw.is_empty())
+    }
+}
+
+impl<'a> Preprocessor<'a, '_> {
+    /// Expands everything up to the next [`Kind::End`], and gives that token.
+    pub(super) fn expand_into(&mut self, output: &mut Vec<Token<'a>>) -> Result<Token<'a>> {
+        loop {
+            let mut token = self.next_raw()?;
+            if token.kind == Kind::End {
+                return Ok(token);
+            }
+            if token.kind != Kind::Word || token.painted || !self.expand(&mut token)? {
+                output.push(token);
+            }
+        }
+    }
+
+    /// Expands some tokens apart from whatever follows them.
+    pub(super) fn expand_list(&mut self, tokens: &[Token<'a>], span: Span) -> Result<Vec<Token<'a>>> {
+        self.spend_tokens(tokens.len(), span)?;
+        self.pending.push(Token::marker(Kind::End, span));
+        self.pending.extend(tokens.iter().rev());
+        let mut output = Vec::with_capacity(tokens.len());
+        self.nested(span, |this| this.expand_into(&mut output))?;
+        Ok(output)
+    }
+
+    fn nested<T>(&mut self, span: Span, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= limits::NESTING {
+            return Err(self.log.fatal(span, format!("macro calls nest more than {} deep", limits::NESTING)));
+        }
+        self.depth += 1;
+        let result = work(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Puts the replacement of `name` in front of the input, if it has one.
+    fn expand(&mut self, name: &mut Token<'a>) -> Result<bool> {
+        let Some(definition) = self.find_macro(name.text) else { return self.expand_computed(*name) };
+        if definition.is_expanding.get() {
+            name.painted = true;
+            return Ok(false);
+        }
+        let mut call = Call { definition, span: name.span, args: Vec::new() };
+        if let Some(params) = definition.params {
+            let next = self.nested(name.span, Self::next_raw)?;
+            if next.text != "(" {
+                self.pending.push(next);
+                return Ok(false);
+            }
+            call.args = self.nested(name.span, |this| this.arguments(*name, params.len(), definition.is_variadic))?;
+        }
+        let mut tokens = Vec::with_capacity(definition.body.len());
+        self.substitute(&mut call, definition.body, &mut tokens)?;
+        if let Some(first) = tokens.first_mut() {
+            first.follows_space = name.follows_space;
+        }
+        definition.is_expanding.set(true);
+        self.pending.push(Token { kind: Kind::MacroEnd, ..*name });
+        self.pending.extend(tokens.iter().rev());
+        Ok(true)
+    }
+
+    /// Reads up to the `)` that matches a `(` just read.
+    fn arguments(&mut self, name: Token<'a>, count: usize, is_variadic: bool) -> Result<Vec<Argument<'a>>> {
+        let (mut args, mut current, mut depth) = (Vec::with_capacity(count), Vec::new(), 0);
+        loop {
+            let mut token = self.next_raw()?;
+            match token.text {
+                ")" if depth == 0 => break,
+                "," if depth == 0 && !(is_variadic && args.len() + 1 == count) => {
+                    args.push(std::mem::take(&mut current));
+                    continue;
+                }
+                "(" => depth += 1,
+                ")" => depth -= 1,
+                _ if token.kind == Kind::End => {
+                    return Err(self.log.fatal(name.span, format!("the arguments of `{}` have no `)`", name.text)));
+                }
+                word if token.kind == Kind::Word => {
+                    token.painted |= matches!(self.macros.get(word), Some(Some(found)) if found.is_expanding.get());
+                }
+                _ => {}
+            }
+            current.push(token);
+        }
+        if count > 0 || !args.is_empty() || !current.is_empty() {
+            args.push(current);
+        }
+        if is_variadic && args.len() + 1 == count {
+            args.push(Vec::new());
+        }
+        if args.len() != count {
+            let message = crate::diagnostics::wrong_count(name.text, count - usize::from(is_variadic), args.len());
+            return Err(self.log.fatal(name.span, message));
+        }
+        Ok(args.into_iter().map(|raw| Argument { raw, expanded: None }).collect())
+    }
+
+    fn substitute(
+        &mut self,
+        call: &mut Call<'a>,
+        mut body: &'a [Token<'a>],
+        output: &mut Vec<Token<'a>>,
+    ) -> Result<()> {
+        // Where the left operand of a coming `##` starts. It is empty if the output ends there.
+        let mut operand = output.len();
+        while let Some(&first) = body.first() {
+            let pastes = first.text == "##" && body.len() > 1;
+            body = &body[usize::from(pastes)..];
+            let (start, item) = (output.len(), body[0]);
+            body = self.substitute_item(call, body, pastes, output)?;
+            self.spend_tokens(output.len() - start + 1, call.span)?;
+            if let Some(token) = output.get_mut(start) {
+                token.follows_space = item.follows_space;
+            }
+            let is_rest = || call.definition.is_variadic && call.definition.param(&item) == Some(call.args.len() - 1);
+            if !pastes || operand == start {
+                operand = start;
+            } else if output[start - 1].text == "," && is_rest() {
+                // The GNU form `, ## __VA_ARGS__` drops the comma if nothing follows.
+                output.truncate(output.len() - usize::from(output.len() == start));
+            } else if start < output.len() {
+                let right = output.remove(start);
+                output[start - 1] = self.paste(output[start - 1], right, call.place(first).span)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends what the start of `body` stands for, and gives the rest.
+    fn substitute_item(
+        &mut self,
+        call: &mut Call<'a>,
+        body: &'a [Token<'a>],
+        follows_paste: bool,
+        output: &mut Vec<Token<'a>>,
+    ) -> Result<&'a [Token<'a>]> {
+        let (token, rest) = (body[0], &body[1..]);
+        if let Some(index) = call.definition.param(&token) {
+            let arg = &mut call.args[index];
+            if follows_paste || rest.first().is_some_and(|next| next.text == "##") {
+                output.extend(&arg.raw);
+            } else {
+                if arg.expanded.is_none() {
+                    arg.expanded = Some(self.expand_list(&arg.raw, call.span)?);
+                }
+                output.extend(arg.expanded.iter().flatten());
+            }
+        } else if token.text == "#"
+            && let Some(index) = rest.first().and_then(|next| call.definition.param(next))
+        {
+            let text = self.new_text(&stringify(&call.args[index].raw), call.span)?;
+            output.push(Token { kind: Kind::String, text, ..call.place(token) });
+            return Ok(&rest[1..]);
+        } else if token.text == "__VA_OPT__"
+            && let Some(close) = closing_bracket(rest).filter(|_| call.definition.is_variadic)
+        {
+            if call.has_variable_arguments() {
+                self.nested(call.span, |this| this.substitute(call, &rest[1..close], output))?;
+            }
+            return Ok(&rest[close + 1..]);
+        } else {
+            output.push(call.place(token));
+        }
+        Ok(rest)
+    }
+
+    fn paste(&mut self, left: Token<'a>, right: Token<'a>, span: Span) -> Result<Token<'a>> {
+        let mut lexer = Lexer::new(self.new_text(&[left.text, right.text].concat(), span)?, 0);
+        let token = lexer.next_token();
+        if token.text.is_empty() || lexer.next_token().kind != Kind::End {
+            let message = format!("pasting `{}` and `{}` does not give one token", left.text, right.text);
+            return Err(self.log.fatal(span, message));
+        }
+        Ok(Token { span, follows_space: left.follows_space, ..token })
+    }
+
+    fn new_text(&mut self, text: &str, span: Span) -> Result<&'a str> {
+        self.spent.pasted_bytes += text.len();
+        if self.spent.pasted_bytes > limits::PASTED_BYTES {
+            return Err(self.log.fatal(span, format!("macros make over {} MiB of text", limits::PASTED_BYTES >> 20)));
+        }
+        Ok(self.arena.alloc_str(text))
+    }
+
+    /// Expands the names whose value the preprocessor works out at each use.
+    fn expand_computed(&mut self, name: Token<'a>) -> Result<bool> {
+        let (kind, text) = match name.text {
+            "defined" if self.in_condition => (Kind::Number, u8::from(self.defined_operator(name)?).to_string()),
+            other if !predefined::is_computed(other) => return Ok(false),
+            "__LINE__" => (Kind::Number, self.sources.pos(name.span.at).line.to_string()),
+            "__FILE__" => (Kind::String, literal::quote(self.sources.excerpt(name.span.at).file)),
+            "__COUNTER__" => {
+                self.counter += 1;
+                (Kind::Number, (self.counter - 1).to_string())
+            }
+            // An argument's pragma takes effect where the argument ends up, and may yet be turned into a string.
+            "_Pragma" if self.depth > 0 => return Ok(false),
+            "_Pragma" => return self.pragma_operator(name).map(|()| true),
+            test => {
+                let operand = self.operand(name)?;
+                let holds = match test {
+                    "__has_include" => self.can_include(name.span, &operand)?,
+                    _ => predefined::has(test, &spell(&operand), self.input.dialect),
+                };
+                (Kind::Number, u8::from(holds).to_string())
+            }
+        };
+        let text = self.new_text(&text, name.span)?;
+        self.pending.push(Token { kind, text, ..name });
+        Ok(true)
+    }
+
+    fn operand(&mut self, operator: Token<'a>) -> Result<Vec<Token<'a>>> {
+        if self.next_raw()?.text != "(" {
+            return Err(self.log.fatal(operator.span, format!("`{}` needs an operand in brackets", operator.text)));
+        }
+        Ok(self.arguments(operator, 1, true)?.remove(0).raw)
+    }
+
+    fn defined_operator(&mut self, operator: Token<'a>) -> Result<bool> {
+        let next = self.next_raw()?;
+        let operand = if next.text == "(" { self.arguments(operator, 1, false)?.remove(0).raw } else { vec![next] };
+        let name = self.macro_name(operator.span, &operand)?;
+        Ok(self.is_defined(name.text))
+    }
+
+    fn pragma_operator(&mut self, operator: Token<'a>) -> Result<()> {
+        let operand = self.operand(operator)?;
+        let [Token { kind: Kind::String, text, .. }] = self.expand_list(&operand, operator.span)?[..] else {
+            return Err(self.log.fatal(operator.span, "`_Pragma` needs one string"));
+        };
+        let text = self.new_text(&String::from_utf8_lossy(&literal::unescape(text)), operator.span)?;
+        self.pragma(operator.span, &self.tokens_of(text, operator.span))
+    }
+}
+
+fn stringify(tokens: &[Token]) -> String {
+    let mut text = String::from('"');
+    for (index, token) in tokens.iter().enumerate() {
+        if index > 0 && token.follows_space {
+            text.push(' ');
+        }
+        match token.kind {
+            Kind::String | Kind::Char => text += &literal::escape(token.text),
+            _ => text += token.text,
+        }
+    }
+    text + "\""
+}
+
+/// The index of the `)` that matches a leading `(`.
+fn closing_bracket(tokens: &[Token]) -> Option<usize> {
+    let mut depth = 0;
+    tokens.first().filter(|open| open.text == "(")?;
+    tokens.iter().position(|token| {
+        depth += i32::from(token.text == "(") - i32::from(token.text == ")");
+        depth == 0
+    })
+}

@@ -1,0 +1,298 @@
+//! The types of OpenCL C.
+
+use std::cell::Cell;
+use std::fmt;
+
+use tandem_ir::{Access, ImageKind, Space};
+
+use crate::emit::{Number, Shape};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Type<'a> {
+    Void,
+    Scalar(Number),
+    Vector(Number, u8),
+    /// The target's address space is always set.
+    Pointer(&'a Qualified<'a>),
+    /// The qualifiers of the elements are those of the array.
+    Array(&'a Type<'a>, Option<u64>),
+    Record(&'a Record<'a>),
+    Channel(&'a Type<'a>),
+    Pipe {
+        packet: &'a Type<'a>,
+        access: Access,
+        blocking: bool,
+    },
+    Image(ImageKind, Access),
+    Sampler,
+    Event,
+    Reservation,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Qualifiers {
+    pub space: Option<Space>,
+    pub is_const: bool,
+    pub is_volatile: bool,
+    pub is_restrict: bool,
+    /// What an `aligned` attribute asked for, or 0.
+    pub align: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Qualified<'a> {
+    pub ty: Type<'a>,
+    pub qualifiers: Qualifiers,
+}
+
+/// A struct or a union.
+pub struct Record<'a> {
+    pub is_union: bool,
+    /// The tag, or else the first typedef name.
+    pub name: Cell<&'a str>,
+    pub layout: Cell<Option<&'a Layout<'a>>>,
+}
+
+pub struct Layout<'a> {
+    pub fields: &'a [Field<'a>],
+    pub size: u64,
+    pub align: u32,
+    pub depth: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    /// Empty for a struct or union whose members count as the parent's.
+    pub name: &'a str,
+    pub ty: Qualified<'a>,
+    pub offset: u64,
+}
+
+impl PartialEq for Record<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl<'a> Record<'a> {
+    pub fn fields(&self) -> &'a [Field<'a>] {
+        self.layout.get().map_or(&[], |layout| layout.fields)
+    }
+
+    /// The index of the field that is, or anonymously holds, the member `name`.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.fields().iter().position(|field| match field.ty.ty {
+            Type::Record(inner) if field.name.is_empty() => inner.find(name).is_some(),
+            _ => field.name == name,
+        })
+    }
+}
+
+impl Qualifiers {
+    pub fn of(space: Space) -> Self {
+        Self { space: Some(space), ..Self::default() }
+    }
+
+    pub fn space(self) -> Space {
+        self.space.unwrap_or(Space::Private)
+    }
+
+    pub fn is_read_only(self) -> bool {
+        self.is_const || self.space == Some(Space::Constant)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            space: self.space.or(other.space),
+            is_const: self.is_const || other.is_const,
+            is_volatile: self.is_volatile || other.is_volatile,
+            is_restrict: self.is_restrict || other.is_restrict,
+            align: self.align.max(other.align),
+        }
+    }
+}
+
+impl Qualified<'_> {
+    pub fn align(&self) -> u32 {
+        self.ty.align().max(self.qualifiers.align)
+    }
+}
+
+impl<'a> From<Type<'a>> for Qualified<'a> {
+    fn from(ty: Type<'a>) -> Self {
+        Self { ty, qualifiers: Qualifiers::default() }
+    }
+}
+
+impl From<Shape> for Type<'_> {
+    fn from(Shape { number, lanes }: Shape) -> Self {
+        if lanes == 1 { Self::Scalar(number) } else { Self::Vector(number, lanes) }
+    }
+}
+
+impl<'a> Type<'a> {
+    pub const BOOL: Self = Self::Scalar(Number::Bool);
+    pub const CHAR: Self = Self::Scalar(Number::CHAR);
+    pub const INT: Self = Self::Scalar(Number::INT);
+    pub const UINT: Self = Self::Scalar(Number::UINT);
+    pub const LONG: Self = Self::Scalar(Number::LONG);
+    pub const ULONG: Self = Self::Scalar(Number::ULONG);
+
+    /// The type behind a name that needs no declaration.
+    pub fn named(name: &str) -> Option<Self> {
+        let image = |kind| Self::Image(kind, Access::ReadOnly);
+        Some(match name {
+            "size_t" | "uintptr_t" => Self::ULONG,
+            "ptrdiff_t" | "intptr_t" => Self::LONG,
+            "cl_mem_fence_flags" => Self::UINT,
+            "memory_order" | "memory_scope" | "atomic_flag" => Self::INT,
+            "event_t" => Self::Event,
+            "sampler_t" => Self::Sampler,
+            "reserve_id_t" => Self::Reservation,
+            "image1d_t" => image(ImageKind::Line),
+            "image1d_buffer_t" => image(ImageKind::Buffer),
+            "image1d_array_t" => image(ImageKind::LineArray),
+            "image2d_t" => image(ImageKind::Plane),
+            "image2d_array_t" => image(ImageKind::PlaneArray),
+            "image2d_depth_t" => image(ImageKind::Depth),
+            "image2d_array_depth_t" => image(ImageKind::DepthArray),
+            "image3d_t" => image(ImageKind::Volume),
+            _ => match name.strip_prefix("atomic_") {
+                Some(plain) => Self::named(plain).filter(|ty| ty.number().is_some())?,
+                None => Shape::from_name(name)?.into(),
+            },
+        })
+    }
+
+    pub fn shape(self) -> Option<Shape> {
+        match self {
+            Self::Scalar(number) => Some(number.into()),
+            Self::Vector(number, lanes) => Some(Shape { number, lanes }),
+            _ => None,
+        }
+    }
+
+    pub fn number(self) -> Option<Number> {
+        if let Self::Scalar(number) = self { Some(number) } else { None }
+    }
+
+    pub fn target(self) -> Option<&'a Qualified<'a>> {
+        if let Self::Pointer(target) = self { Some(target) } else { None }
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.number().is_some_and(|number| !number.is_float())
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Vector(..))
+    }
+
+    /// Whether values of this type live in memory only.
+    pub fn is_aggregate(self) -> bool {
+        matches!(self, Self::Array(..) | Self::Record(_))
+    }
+
+    /// Whether a value stands for an object of the host or the design, and so can only be passed on.
+    pub fn is_handle(self) -> bool {
+        matches!(self, Self::Channel(_) | Self::Pipe { .. } | Self::Image(..))
+    }
+
+    /// The elements of an array of any rank, or else the type itself.
+    pub fn innermost(self) -> Self {
+        if let Self::Array(element, _) = self { element.innermost() } else { self }
+    }
+
+    /// `None` for an incomplete type.
+    pub fn size(self) -> Option<u64> {
+        match self {
+            Self::Void => None,
+            Self::Array(element, length) => Some(element.size()?.saturating_mul(length?)),
+            Self::Record(record) => record.layout.get().map(|layout| layout.size),
+            Self::Sampler => Some(4),
+            _ => Some(self.shape().map_or(8, Shape::bytes)),
+        }
+    }
+
+    pub fn align(self) -> u32 {
+        match self.innermost() {
+            Self::Record(record) => record.layout.get().map_or(1, |layout| layout.align),
+            other => other.size().unwrap_or(1) as u32,
+        }
+    }
+
+    pub fn depth(self) -> u32 {
+        match self {
+            Self::Pointer(Qualified { ty: inner, .. }) | Self::Array(inner, _) => 1 + inner.depth(),
+            Self::Channel(packet) | Self::Pipe { packet, .. } => 1 + packet.depth(),
+            Self::Record(record) => record.layout.get().map_or(0, |layout| layout.depth),
+            _ => 0,
+        }
+    }
+
+    /// Equal, but for qualifiers other than address spaces, and for array lengths that one side leaves open.
+    pub fn matches(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Pointer(a), Self::Pointer(b)) => a.qualifiers.space == b.qualifiers.space && a.ty.matches(b.ty),
+            (Self::Array(a, m), Self::Array(b, n)) => a.matches(*b) && m.zip(n).is_none_or(|(m, n)| m == n),
+            (Self::Pipe { packet: a, access: x, .. }, Self::Pipe { packet: b, access: y, .. }) => a == b && x == y,
+            _ => self == other,
+        }
+    }
+}
+
+fn access_name(access: Access) -> &'static str {
+    match access {
+        Access::ReadOnly => "read_only",
+        Access::WriteOnly => "write_only",
+        Access::ReadWrite => "read_write",
+    }
+}
+
+fn image_name(kind: ImageKind) -> &'static str {
+    match kind {
+        ImageKind::Line => "image1d_t",
+        ImageKind::Buffer => "image1d_buffer_t",
+        ImageKind::LineArray => "image1d_array_t",
+        ImageKind::Plane => "image2d_t",
+        ImageKind::PlaneArray => "image2d_array_t",
+        ImageKind::Depth => "image2d_depth_t",
+        ImageKind::DepthArray => "image2d_array_depth_t",
+        ImageKind::Volume => "image3d_t",
+    }
+}
+
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Void => f.write_str("void"),
+            Self::Scalar(number) => write!(f, "{number}"),
+            Self::Vector(number, lanes) => write!(f, "{number}{lanes}"),
+            Self::Pointer(Qualified { ty: inner @ Self::Pointer(_), qualifiers }) => {
+                write!(f, "{inner}{} *", qualifiers.space())
+            }
+            Self::Pointer(Qualified { ty, qualifiers }) => {
+                write!(f, "{} {}{ty} *", qualifiers.space(), if qualifiers.is_const { "const " } else { "" })
+            }
+            Self::Array(..) => {
+                write!(f, "{}", self.innermost())?;
+                let mut ty = *self;
+                while let Self::Array(element, length) = ty {
+                    write!(f, "[{}]", length.map_or(String::new(), |length| length.to_string()))?;
+                    ty = *element;
+                }
+                Ok(())
+            }
+            Self::Record(record) => {
+                let name = Some(record.name.get()).filter(|name| !name.is_empty()).unwrap_or("{...}");
+                write!(f, "{} {name}", if record.is_union { "union" } else { "struct" })
+            }
+            Self::Channel(packet) => write!(f, "channel {packet}"),
+            Self::Pipe { packet, access, .. } => write!(f, "{} pipe {packet}", access_name(access)),
+            Self::Image(kind, access) => write!(f, "{} {}", access_name(access), image_name(kind)),
+            Self::Sampler => f.write_str("sampler_t"),
+            Self::Event => f.write_str("event_t"),
+            Self::Reservation => f.write_str("reserve_id_t"),
+        }
+    }
+}
