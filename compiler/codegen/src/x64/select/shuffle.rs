@@ -159,7 +159,8 @@ impl Selector<'_> {
         }
     }
 
-    /// Moves elements of `size` bytes anywhere. Only AVX-512 takes several sources, or words.
+    /// Moves elements of `size` bytes anywhere, as far as they come from `sources`. Only AVX-512 takes several
+    /// sources, or words.
     fn permute(&mut self, picks: &[Pick], size: u32, sources: &[VReg]) -> VReg {
         let length = reach(picks).max(32);
         let elements = || picks.iter().step_by(size as usize).cycle().take((length / size) as usize);
@@ -172,7 +173,9 @@ impl Selector<'_> {
         if !self.target.avx512 && size == 8 {
             return self.shared_unary(vector::PERMQ_IMMEDIATE, 32, sources[0], selector(picks, 8));
         }
-        let index = |pick: &Pick| (pick.byte + if sources.get(1) == Some(&pick.from) { length } else { 0 }) / size;
+        // All pairs of sources share one vector of indices.
+        let seconds: Parts = self::sources(picks).into_iter().skip(1).step_by(2).collect();
+        let index = |pick: &Pick| (pick.byte + if seconds.contains(&pick.from) { length } else { 0 }) / size;
         let bytes = elements().flat_map(|pick| u64::from(index(pick)).to_le_bytes().into_iter().take(size as usize));
         let control = self.intern(&bytes.collect::<SmallVec<[u8; 64]>>());
         let (first, last) = (sources[0], sources[sources.len() - 1]);
