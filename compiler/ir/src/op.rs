@@ -324,7 +324,7 @@ bitflags::bitflags! {
     /// Promises and permissions on an instruction. Dropping one is always right.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u8 {
-        /// No signed wrap.
+        /// No signed wrap. On a sign extension: the operand is an index into an object below 1 GiB.
         const NSW = 1;
         /// No unsigned wrap.
         const NUW = 1 << 1;

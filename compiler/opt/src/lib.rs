@@ -1,16 +1,21 @@
 //! Passes on the IR: scalar optimisation, barriers, vectorization and legalizing.
+//!
+//! [`flatten`] makes one function of a kernel, and [`lower`] makes code for a generator of that, once the launch is
+//! known. This crate knows no instruction set: only how wide and how many a processor's vector registers are.
 
 #![forbid(unsafe_code)]
 
-use tandem_ir::{Function, Kernel, Module};
+pub mod abi;
+mod analysis;
+mod edit;
+mod facts;
+mod legalize;
+mod pipeline;
+mod scalar;
+mod simt;
 
-/// A kernel as one optimised function without calls or variables, still for one work-item and any launch.
-/// Its entry parameters are the kernel's.
-pub fn flatten(_module: &Module, _kernel: &Kernel) -> Result<Function, String> {
-    todo!()
-}
-
-/// Cleans up after code was added to a flattened kernel: promotes slots, resolves variables and folds.
-pub fn optimize(_module: &Module, _kernel: &Kernel, _func: &mut Function) {
-    todo!()
-}
+pub use facts::{SMALL_OBJECT, SMALL_RANGE};
+pub use legalize::bind::ArenaSize;
+pub use pipeline::{Assumptions, Lowered, Target, flatten, lower, optimize, sees_groups};
+pub use simt::group::Geometry;
+pub use simt::{Tile, VectorUnit};

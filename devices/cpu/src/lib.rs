@@ -1,15 +1,37 @@
 //! The CPU device: work-groups in parallel, as vector code.
+//!
+//! A kernel is compiled when it is first launched, for the shape of that launch. The FPGA emulator runs its kernels
+//! through this crate as well.
+
+mod call;
+mod engine;
+mod image;
+mod interpreter;
+mod jobs;
+mod kernel;
+mod program;
 
 use std::sync::Arc;
 
 use tandem_ir::Module;
 use tandem_runtime::device::{Device, DeviceProgram};
 
+pub use call::Frame;
+pub use engine::Engine;
+pub use image::Image;
+pub use kernel::CompiledKernel;
+pub use program::CpuProgram;
+
 #[derive(Default)]
-pub struct CpuDevice {}
+pub struct CpuDevice {
+    /// `None` takes the one that the environment names, or else the fastest.
+    pub engine: Option<Engine>,
+}
 
 impl Device for CpuDevice {
-    fn load(&self, _module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
-        Err("error: the device cannot run kernels yet\n".to_owned())
+    fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
+        let engine = self.engine.map_or_else(Engine::from_environment, Ok);
+        let image = engine.and_then(|engine| Image::with_engine(module, engine));
+        Ok(Arc::new(CpuProgram::new(image.map_err(|reason| format!("error: {reason}\n"))?)))
     }
 }

@@ -1,0 +1,110 @@
+//! Makes integer division total and cheap.
+//!
+//! x86 faults on `x / 0` and `MIN / -1`; OpenCL only leaves the result unspecified. Runs after vectorization, because
+//! idle lanes may hold any divisor. Afterwards no division can fault, so generators add no checks of their own.
+
+use tandem_ir::BinaryOp::{self, AShr, Add, And, FDiv, LShr, Mul, Or, SDiv, SMulHi, SRem, Sub, UDiv, UMulHi};
+use tandem_ir::{Builder, Cast, Condition, Function, Op, Rewrite, Type, Value};
+
+pub fn legalize_divisions(func: &mut Function) {
+    if !func.values.values().any(|node| matches!(node.op, Op::Binary(op) if op.is_division())) {
+        return;
+    }
+    func.rewrite(|b, _, node| {
+        let (Op::Binary(op), &[x, divisor]) = (node.op, &node.args[..]) else { return Rewrite::Keep };
+        if !op.is_division() {
+            return Rewrite::Keep;
+        }
+        let (is_signed, wants_quotient) = (matches!(op, SDiv | SRem), matches!(op, SDiv | UDiv));
+        let (quotient, divisor) = match b.func.as_const(divisor) {
+            Some(0) => (x, b.constant(node.ty, 1)),
+            Some(bits) if is_signed => (signed_by_constant(b, x, node.ty.signed(bits)), divisor),
+            Some(bits) => (unsigned_by_constant(b, x, bits), divisor),
+            None => {
+                let divisor = harmless(b, x, divisor, is_signed);
+                if !node.ty.is_vector() || node.ty.bits() > 32 {
+                    return Rewrite::With(b.binary(op, x, divisor));
+                }
+                (through_floats(b, x, divisor, is_signed), divisor)
+            }
+        };
+        Rewrite::With(if wants_quotient { quotient } else { subtract_product(b, x, quotient, divisor) })
+    });
+}
+
+fn subtract_product(b: &mut Builder, x: Value, quotient: Value, divisor: Value) -> Value {
+    let product = b.binary(Mul, quotient, divisor);
+    b.binary(Sub, x, product)
+}
+
+fn harmless(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) -> Value {
+    let (ty, one) = (b.ty(x), b.constant(b.ty(x), 1));
+    if !is_signed {
+        return b.binary(BinaryOp::UMax, divisor, one);
+    }
+    let is_zero = b.compare_const(Condition::Eq, divisor, 0);
+    let is_minus_one = b.compare_const(Condition::Eq, divisor, u64::MAX);
+    let is_least = b.compare_const(Condition::Eq, x, 1 << (ty.bits() - 1));
+    let overflows = b.binary(And, is_minus_one, is_least);
+    let faults = b.binary(Or, is_zero, overflows);
+    b.select(faults, one, divisor)
+}
+
+/// Vector units divide only floats. One with enough digits gives the exact quotient.
+fn through_floats(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) -> Value {
+    let ty = b.ty(x);
+    let (float, to_float, to_int) = match (ty.bits(), is_signed) {
+        (32, false) => (Type::F64, Cast::UToF, Cast::FToU),
+        (32, true) => (Type::F64, Cast::SToF, Cast::FToS),
+        _ => (Type::F32, Cast::SToF, Cast::FToS),
+    };
+    let [x, divisor] = [x, divisor].map(|operand| {
+        let word = b.resize(Type::I32, operand, is_signed);
+        b.cast(to_float, float, word)
+    });
+    let quotient = b.binary(FDiv, x, divisor);
+    let quotient = b.cast(to_int, Type::I32, quotient);
+    b.resize(ty, quotient, is_signed)
+}
+
+fn ceil_log2(number: u64) -> u32 {
+    u64::BITS - (number - 1).leading_zeros()
+}
+
+/// Granlund and Montgomery's multiplication by a reciprocal.
+fn unsigned_by_constant(b: &mut Builder, x: Value, divisor: u64) -> Value {
+    let (width, log, wide) = (b.ty(x).bits(), ceil_log2(divisor), u128::from(divisor));
+    if divisor.is_power_of_two() {
+        return b.binary_const(LShr, x, log.into());
+    }
+    let scale = 1u128 << (width + log - 1);
+    let short = scale.div_ceil(wide);
+    let scaled = if short * wide - scale <= 1 << (log - 1) {
+        b.binary_const(UMulHi, x, short as u64)
+    } else {
+        // The reciprocal needs one bit more than the type has.
+        let high = b.binary_const(UMulHi, x, ((((1 << log) - wide) << width) / wide + 1) as u64);
+        let rest = b.binary(Sub, x, high);
+        let rest = b.binary_const(LShr, rest, 1);
+        b.binary(Add, high, rest)
+    };
+    b.binary_const(LShr, scaled, (log - 1).into())
+}
+
+fn signed_by_constant(b: &mut Builder, x: Value, divisor: i64) -> Value {
+    let (width, size) = (b.ty(x).bits(), divisor.unsigned_abs());
+    let log = ceil_log2(size);
+    let sign = b.binary_const(AShr, x, (width - 1).into());
+    let quotient = if size.is_power_of_two() {
+        let bias = b.binary_const(And, sign, size - 1);
+        let biased = b.binary(Add, x, bias);
+        b.binary_const(AShr, biased, log.into())
+    } else {
+        let high = b.binary_const(SMulHi, x, ((1u128 << (width + log - 1)) / u128::from(size) + 1) as u64);
+        let scaled = b.binary(Add, high, x);
+        let floor = b.binary_const(AShr, scaled, (log - 1).into());
+        b.binary(Sub, floor, sign)
+    };
+    let zero = b.constant(b.ty(x), 0);
+    if divisor < 0 { b.binary(Sub, zero, quotient) } else { quotient }
+}

@@ -1,0 +1,167 @@
+//! The order of the passes.
+
+use tandem_ir::{Cfg, Function, Kernel, Module, Op, Query, Rewrite, Terminator, verify_function};
+
+use crate::edit::copy::compact;
+use crate::edit::variables;
+use crate::facts::{Facts, Pointee};
+use crate::legalize::bind::{ArenaSize, bind};
+use crate::legalize::{atomics, block_moves, division, legalize_types};
+use crate::scalar::{
+    addresses, contract, control, dead_code, hoist, idioms, inline, promote, rotate, shift_registers, simplify, unroll,
+};
+use crate::simt::VectorUnit;
+use crate::simt::group::{Geometry, build_job};
+
+/// Passes that feed each other stop after this many rounds; real kernels need two or three.
+const MAX_ROUNDS: usize = 12;
+
+/// A kernel as one optimised function without calls or variables, still for one work-item and any launch.
+/// Its entry parameters are the kernel's.
+pub fn flatten(module: &Module, kernel: &Kernel) -> Result<Function, String> {
+    let general = Facts::general(module);
+    let mut func = inline::inline_all(module, kernel.function, |callee| tidy(callee, &general, true))?;
+    func.rewrite(|b, _, node| match node.op {
+        Op::Query(Query::SubGroupSize, _) => {
+            Rewrite::With(b.constant(node.ty, kernel.sub_group_size.unwrap_or(1).into()))
+        }
+        _ => Rewrite::Keep,
+    });
+    improve(&mut func, &Facts::of_kernel(module, kernel));
+    Ok(compact(&func))
+}
+
+/// Cleans up after code was added to a flattened kernel: promotes slots, resolves variables and folds.
+pub fn optimize(module: &Module, kernel: &Kernel, func: &mut Function) {
+    variables::resolve(func);
+    tidy(func, &Facts::of_kernel(module, kernel), true);
+}
+
+/// Whether a flattened kernel's results may depend on how its work-items are grouped.
+pub fn sees_groups(module: &Module, kernel: &Kernel, func: &Function) -> bool {
+    crate::simt::group::sees_groups(func, &Facts::of_kernel(module, kernel))
+}
+
+/// What a kernel is specialised for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Assumptions {
+    pub geometry: Geometry,
+    /// Global ids and sizes are at most [`crate::SMALL_RANGE`].
+    pub small_range: bool,
+    /// Every buffer is smaller than [`crate::SMALL_OBJECT`].
+    pub small_buffers: bool,
+    /// A bit for each of the first parameters, set if its buffer overlaps no other.
+    pub exclusive: u64,
+}
+
+/// The processor that code is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub vector_unit: Option<VectorUnit>,
+    /// Whether work-items may share vectors, rather than run strictly one after another.
+    pub across_items: bool,
+    pub has_fma: bool,
+}
+
+/// A legal function that runs a job, called as [`crate::abi`] describes.
+pub struct Lowered {
+    pub func: Function,
+    pub arena: ArenaSize,
+    /// What the bounds of a job of work-items are multiples of, except at the end of the range.
+    pub steps: [u64; 3],
+}
+
+/// Takes a flattened kernel without channel or pipe operations.
+pub fn lower(
+    module: &Module,
+    kernel: &Kernel,
+    mut func: Function,
+    assumptions: &Assumptions,
+    target: Target,
+) -> Lowered {
+    let mut facts = Facts { small_range: assumptions.small_range, ..Facts::of_kernel(module, kernel) };
+    for (index, Pointee { exclusive, small, .. }) in facts.pointees.iter_mut().enumerate() {
+        *exclusive |= index < 64 && assumptions.exclusive >> index & 1 == 1;
+        *small |= assumptions.small_buffers;
+    }
+    for block in func.blocks.values_mut().filter(|block| block.term == Terminator::Stop) {
+        block.term = Terminator::Return(Default::default());
+    }
+    legalize_types(&mut func);
+    if target.has_fma {
+        contract::fuse_multiply_add(&mut func);
+    }
+    let job = build_job(func, &mut facts, assumptions.geometry, target.vector_unit.filter(|_| target.across_items));
+    let mut func = checked(job.func);
+    atomics::relax_group_atomics(&mut func);
+    division::legalize_divisions(&mut func);
+    block_moves::expand_short_moves(&mut func, target.vector_unit.map_or(8, |unit| unit.register_bytes));
+    tidy(&mut func, &facts, true);
+    hoist::hoist_invariants(&mut func, &facts);
+    let arena = bind(&mut func, module, kernel);
+    // Arguments and slots have become plain addresses, about which nothing is known.
+    let general = Facts::general(module);
+    hoist::hoist_invariants(&mut func, &general);
+    tidy(&mut func, &general, false);
+    Lowered { func: checked(func), arena, steps: job.steps }
+}
+
+fn checked(func: Function) -> Function {
+    if cfg!(debug_assertions)
+        && let Err(error) = verify_function(&func)
+    {
+        panic!("{error}\n{func}");
+    }
+    func
+}
+
+/// Everything that needs no knowledge of the launch.
+fn improve(func: &mut Function, facts: &Facts) {
+    tidy(func, facts, true);
+    if rotate::rotate_loops(func) {
+        tidy(func, facts, true);
+    }
+    reshape_loops(func, facts);
+    if shift_registers::slide_shift_registers(func) {
+        tidy(func, facts, true);
+    }
+}
+
+/// Shifts are recognised before unrolling would scatter them.
+pub(crate) fn reshape_loops(func: &mut Function, facts: &Facts) {
+    for _ in 0..MAX_ROUNDS {
+        if !(idioms::replace_idioms(func) | unroll::unroll_loops(func)) {
+            break;
+        }
+        tidy(func, facts, true);
+    }
+}
+
+/// Prepares addresses and loops for code generation.
+pub(crate) fn polish(func: &mut Function, facts: &Facts, for_lanes: bool) {
+    tidy(func, facts, false);
+    hoist::hoist_invariants(func, facts);
+    addresses::normalize_addresses(func, facts, for_lanes);
+    tidy(func, facts, false);
+    hoist::hoist_invariants(func, facts);
+}
+
+/// Runs the cheap passes until they find nothing more. Slots are promoted only if this function is their only user.
+pub(crate) fn tidy(func: &mut Function, facts: &Facts, owns_slots: bool) {
+    let mut cfg = Cfg::new(func);
+    for _ in 0..MAX_ROUNDS {
+        let removed_edge = simplify::simplify(func, &cfg, facts);
+        if removed_edge {
+            cfg = Cfg::new(func);
+        }
+        dead_code::remove_dead_code(func, &cfg);
+        let promoted = owns_slots && promote::promote_slots(func, &cfg);
+        let reshaped = !promoted && control::simplify_control(func, &cfg);
+        if reshaped {
+            cfg = Cfg::new(func);
+        }
+        if !(removed_edge || promoted || reshaped) {
+            break;
+        }
+    }
+}

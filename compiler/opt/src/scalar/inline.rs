@@ -1,0 +1,90 @@
+//! Inlines every call, since the vectorizer, barrier splitting and channel analysis all work on one function.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tandem_ir::{Block, Builder, Edge, FuncId, Function, Linkage, Module, Op, Rewrite, Terminator, Value};
+
+use crate::edit::copy::{Copier, compact};
+use crate::edit::variables;
+
+/// The most values that a kernel may have once its calls are inlined.
+const MAX_VALUES: usize = 8_000_000;
+
+/// `root` without calls or variables. Each callee is flattened once, and handed to `tidy` before it is copied.
+pub fn inline_all(module: &Module, root: FuncId, tidy: impl Fn(&mut Function)) -> Result<Function, String> {
+    let mut flat = FxHashMap::default();
+    for id in callees_first(module, root)? {
+        let mut func = module.functions[id].clone();
+        variables::resolve(&mut func);
+        inline_calls(&mut func, &flat)?;
+        if id == root {
+            return Ok(func);
+        }
+        tidy(&mut func);
+        flat.insert(id, compact(&func));
+    }
+    unreachable!("the root comes last")
+}
+
+fn callees_first(module: &Module, root: FuncId) -> Result<Vec<FuncId>, String> {
+    let callees = |id: FuncId| {
+        let func = &module.functions[id];
+        func.instructions().filter_map(|inst| if let Op::Call(callee) = func[inst].op { Some(callee) } else { None })
+    };
+    let (mut order, mut done) = (Vec::new(), FxHashSet::default());
+    let mut path = vec![(root, callees(root))];
+    while let Some((id, rest)) = path.last_mut() {
+        let Some(callee) = rest.find(|callee| !done.contains(callee)) else {
+            order.push(*id);
+            done.insert(*id);
+            path.pop();
+            continue;
+        };
+        let Function { name, linkage, pos, .. } = &module.functions[callee];
+        if *linkage == Linkage::Import {
+            return Err(format!("`{name}` is called but never defined"));
+        }
+        if path.iter().any(|(caller, _)| *caller == callee) {
+            return Err(format!("{}: `{name}` is recursive, which a kernel cannot be", module.locate(*pos)));
+        }
+        path.push((callee, callees(callee)));
+    }
+    Ok(order)
+}
+
+fn inline_calls(func: &mut Function, flat: &FxHashMap<FuncId, Function>) -> Result<(), String> {
+    let added =
+        func.instructions().map(|inst| if let Op::Call(id) = func[inst].op { flat[&id].values.len() } else { 0 });
+    if added.sum::<usize>() > MAX_VALUES {
+        return Err(format!("`{}` has over {MAX_VALUES} operations once its calls are inlined", func.name));
+    }
+    let mut continuations = FxHashMap::<Value, Block>::default();
+    func.rewrite(|b, inst, node| match node.op {
+        Op::Call(id) => {
+            let first_slot = b.func.slots.len() as u32;
+            b.func.slots.extend(flat[&id].slots.values().cloned());
+            splice(b, &flat[&id], &node.args, first_slot);
+            continuations.insert(inst, b.block);
+            Rewrite::Remove
+        }
+        Op::Result(index) => Rewrite::With(b.func[continuations[&node.args[0]]].params[index as usize]),
+        _ => Rewrite::Keep,
+    });
+    Ok(())
+}
+
+/// Emits a copy of `callee`, which has no variables, and goes on in a block whose parameters are its results.
+pub fn splice(b: &mut Builder, callee: &Function, args: &[Value], first_slot: u32) {
+    let mut copier = Copier { first_slot, pos: b.pos, ..Copier::default() };
+    let blocks = callee.reverse_postorder();
+    copier.copy(b.func, Some(callee), &blocks);
+    let (after, is_cold) = (b.func.add_block(), b.func[b.block].cold);
+    callee.results.iter().for_each(|&ty| _ = b.func.add_param(after, ty));
+    for copy in blocks.iter().map(|block| copier.blocks[block]).chain([after]) {
+        b.func[copy].cold |= is_cold;
+        if let Terminator::Return(results) = &b.func[copy].term {
+            b.func[copy].term = Terminator::Jump(Edge::new(after, results));
+        }
+    }
+    b.jump(copier.blocks[&Function::ENTRY], args);
+    b.block = after;
+}

@@ -1,0 +1,16 @@
+//! Passes that make one work-item's code smaller or faster.
+
+pub mod addresses;
+pub mod contract;
+pub mod control;
+pub mod dead_code;
+mod fold;
+mod forward;
+pub mod hoist;
+pub mod idioms;
+pub mod inline;
+pub mod promote;
+pub mod rotate;
+pub mod shift_registers;
+pub mod simplify;
+pub mod unroll;

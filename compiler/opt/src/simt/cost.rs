@@ -1,0 +1,257 @@
+//! Picks the tile for a region, or decides that scalar code is faster.
+//!
+//! Times are rough cycles per work-item. Wider tiles hide latency and share scalar work; they lose once their values
+//! no longer fit in registers.
+
+use cranelift_entity::SecondaryMap;
+use tandem_ir::{BinaryOp, Block, Function, Node, Op, Terminator, UnaryOp, Value};
+
+use super::divergence::{Among, Divergence, Form};
+use super::levels::{Level, Levels};
+use super::{Axes, Tile, VectorUnit};
+use crate::analysis::memory::synchronizes;
+use crate::analysis::{homes, size, uses};
+
+/// How often a loop is assumed to run.
+const TRIPS: f32 = 16.0;
+
+/// A tile may not multiply a region to more instructions than this, which bounds the time to compile it.
+const MAX_EXPANDED_SIZE: usize = 3_000;
+
+/// The work-items that tiles are cut from, by axis.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub size: [u64; 3],
+    /// What the real size is known to be a multiple of.
+    pub multiple: [u64; 3],
+    /// Whether a tile may reach past the last row.
+    pub has_partial_rows: bool,
+}
+
+pub struct Choice {
+    pub tile: Tile,
+    /// Whether some tiles reach past the end of the first and of the second axis.
+    pub is_ragged: [bool; 2],
+}
+
+pub fn choose_tile(func: &Function, levels: &Levels, unit: VectorUnit, axes: Axes, room: Room) -> Option<Choice> {
+    let analyse = |rows| Divergence::new(func, levels, Among::Tile(Tile { lanes: 2 * unit.lanes(), rows }, axes));
+    let one_row = analyse(1);
+    if waits_for_others(func, levels, &one_row) {
+        return None;
+    }
+    let widest = room.size[0].next_power_of_two().min(64) as u16;
+    let fits = |rows: u16| {
+        room.multiple[1].is_multiple_of(rows.into()) || room.has_partial_rows && room.size[1] >= 8 * u64::from(rows)
+    };
+    let tile = match unit.forced {
+        Some(tile) => Tile { lanes: tile.lanes.min(widest), rows: if fits(tile.rows) { tile.rows } else { 1 } },
+        None => {
+            let several_rows = fits(2).then(|| analyse(2));
+            let size = size(func, &levels.cfg.order);
+            let widths = [1, 2, 4, 8].map(|registers| (registers * unit.lanes()).min(widest));
+            let tiles = [1, 2, 4]
+                .into_iter()
+                .filter(|&rows| fits(rows))
+                .flat_map(|rows| widths.map(|lanes| Tile { lanes, rows }));
+            let copies = |tile: &Tile| usize::from(tile.lanes.div_ceil(unit.lanes()) * tile.rows);
+            let tiles = tiles.filter(|tile| copies(tile) == 1 || copies(tile) * size <= MAX_EXPANDED_SIZE);
+            let homes = homes(func, &levels.cfg);
+            let time = |tile: Tile| {
+                let divergence = several_rows.as_ref().filter(|_| tile.rows > 1).unwrap_or(&one_row);
+                let time = Model { func, levels, homes: &homes, divergence, unit, tile }.time(None);
+                let busy = room.size[0] as f32 / room.size[0].next_multiple_of(tile.lanes.into()) as f32;
+                // Of two tiles that are about as fast, the smaller compiles sooner.
+                time / f32::from(tile.lanes * tile.rows) / busy * (1.0 + 0.03 * copies(&tile) as f32)
+            };
+            let candidates =
+                [Tile::SCALAR].into_iter().chain(tiles.filter(|tile| tile.lanes * tile.rows <= unit.max_items()));
+            candidates.map(|tile| (tile, time(tile))).min_by(|a, b| a.1.total_cmp(&b.1))?.0
+        }
+    };
+    let is_ragged = [0, 1].map(|axis| !room.multiple[axis].is_multiple_of(tile.steps()[axis]));
+    (tile.lanes > 1).then_some(Choice { tile, is_ragged })
+}
+
+/// Whether a work-item may spin until another acts, as on a lock. In one vector, the other would wait for the loop to end.
+fn waits_for_others(func: &Function, levels: &Levels, divergence: &Divergence) -> bool {
+    let divergent_loops = divergence.partings().filter_map(|place| levels.inner_loop(place));
+    let mut observes = SecondaryMap::<Value, bool>::new();
+    for inst in func.instructions() {
+        observes[inst] = synchronizes(func[inst].op) || func[inst].args.iter().any(|&arg| observes[arg]);
+    }
+    divergent_loops.flat_map(|id| &levels.loops[id].blocks).any(|&block| match &func[block].term {
+        Terminator::Branch(..) | Terminator::Jump(_) => func[block].term.uses().any(|value| observes[value]),
+        _ => false,
+    })
+}
+
+struct Model<'a> {
+    func: &'a Function,
+    levels: &'a Levels,
+    homes: &'a SecondaryMap<Value, Block>,
+    divergence: &'a Divergence,
+    unit: VectorUnit,
+    tile: Tile,
+}
+
+impl Model<'_> {
+    /// One pass of a tile through a level.
+    fn time(&self, level: Level) -> f32 {
+        let is_own = |&node: &Block| self.levels.inner_loop((level, node)).is_none();
+        let blocks: Vec<_> = self.levels.nodes(level).iter().copied().filter(is_own).collect();
+        let insts = blocks.iter().flat_map(|&block| &self.func[block].insts);
+        let mut work: f32 = insts.map(|&inst| self.work(inst)).sum();
+        let copies = self.registers(4) * f32::from(self.tile.rows);
+        work += blocks.iter().map(|&block| if self.parts_at(level, block) { 2.0 + copies } else { 0.5 }).sum::<f32>();
+        if self.tile != Tile::SCALAR {
+            work +=
+                (self.pressure(level, &blocks) - self.unit.registers as f32).max(0.0) * (1.0 + work / 60.0 / copies);
+        }
+        let inner = self.levels.nodes(level).iter().filter_map(|&node| self.levels.inner_loop((level, node)));
+        let loops = inner.map(|id| {
+            // The slowest lane decides, and the more there are, the slower it is.
+            let parts = self.parts_at(level, self.levels.loops[id].header);
+            let idling = if parts { 1.0 + 0.1 * f32::from(self.tile.lanes * self.tile.rows).sqrt() } else { 1.0 };
+            self.time(Some(id)) * TRIPS * idling
+        });
+        work.max(self.latency(level, &blocks)) + 0.1 * work + loops.sum::<f32>()
+    }
+
+    fn parts_at(&self, level: Level, node: Block) -> bool {
+        self.tile != Tile::SCALAR && self.divergence.parts_at((level, node))
+    }
+
+    /// The registers that one row of values of this size takes.
+    fn registers(&self, bytes: u32) -> f32 {
+        (u32::from(self.tile.lanes) * bytes).div_ceil(self.unit.register_bytes) as f32
+    }
+
+    fn rows(&self, value: Value) -> f32 {
+        if self.divergence.shape(value).per_row { self.tile.rows.into() } else { 1.0 }
+    }
+
+    /// The vector registers that a value takes.
+    fn weight(&self, value: Value) -> f32 {
+        let ty = self.func.ty(value);
+        match self.divergence.shape(value).form {
+            Form::Varying if ty.is_bool() => self.registers(4) * self.rows(value) / 2.0,
+            Form::Varying => self.registers(ty.bytes()) * self.rows(value),
+            _ if ty.is_float() && !self.func[value].op.is_floating() => self.rows(value).min(2.0) / 2.0,
+            _ => 0.0,
+        }
+    }
+
+    fn work(&self, inst: Value) -> f32 {
+        let node = &self.func[inst];
+        let once = match node.op {
+            Op::Host { .. } | Op::CallIndirect | Op::Copy(..) | Op::Fill(_) => 20.0,
+            Op::Atomic(_, tandem_ir::Space::Local) => 1.5,
+            Op::Atomic(..) => 10.0,
+            Op::Binary(op) if op.is_division() => 5.0,
+            Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 4.0,
+            Op::Store(_) => 1.0,
+            Op::Load(_) | Op::Fma => 0.5,
+            Op::Query(..) | Op::PtrAdd => 0.05,
+            _ if node.ty.is_float() => 0.4,
+            _ => 0.27,
+        };
+        if self.tile == Tile::SCALAR || self.divergence.shape(inst).form != Form::Varying {
+            return once * self.rows(inst);
+        }
+        let lanes = f32::from(self.tile.lanes);
+        let bytes = node.args.iter().chain([&inst]).map(|&value| self.func.ty(value)).filter(|ty| !ty.is_ptr());
+        let bytes = bytes.map(|ty| ty.bytes()).max().unwrap_or(0);
+        let per_row = match node.op {
+            Op::Load(_) | Op::Store(_) => self.access(node, bytes) * once,
+            Op::Binary(op) if op.is_division() && bytes == 8 => lanes * (once + 1.0),
+            Op::Binary(BinaryOp::Mul | BinaryOp::UMulHi | BinaryOp::SMulHi) if bytes == 8 => 2.0 * self.registers(8),
+            op if !op.is_pure() || matches!(op, Op::Host { .. }) => lanes * (once + 0.5),
+            // Much of an address's arithmetic disappears into its gather.
+            _ => once * self.registers(if node.ty.is_ptr() { 0 } else { bytes.max(2) }),
+        };
+        per_row * self.rows(inst)
+    }
+
+    /// A vector access, counted in scalar ones.
+    fn access(&self, node: &Node, bytes: u32) -> f32 {
+        match self
+            .divergence
+            .shape(node.args[0])
+            .form
+            .stride()
+            .map(|stride| stride.unsigned_abs() / u64::from(bytes.max(1)))
+        {
+            Some(0 | 1) => self.registers(bytes),
+            Some(2..=16) => 4.0 * self.registers(bytes),
+            _ => f32::from(self.tile.lanes) * if node.args.len() == 1 { 2.2 } else { 1.6 },
+        }
+    }
+
+    /// The longest chain of dependent operations that the processor cannot overlap with the next pass.
+    fn latency(&self, level: Level, blocks: &[Block]) -> f32 {
+        let mut ready = rustc_hash::FxHashMap::<Value, f32>::default();
+        ready.extend(
+            level.iter().flat_map(|&id| &self.func[self.levels.loops[id].header].params).map(|&param| (param, 0.0)),
+        );
+        let (mut longest, mut carried) = (0.0f32, 0.0f32);
+        for &block in blocks {
+            for &inst in &self.func[block].insts {
+                let node = &self.func[inst];
+                let start = node.args.iter().filter_map(|arg| ready.get(arg).copied()).reduce(f32::max);
+                if let Some(start) = start.or(level.is_none().then_some(0.0)) {
+                    let is_index = !node.ty.is_float() && self.divergence.shape(inst).form != Form::Varying;
+                    let end = if is_index { 0.0 } else { start + delay(node) };
+                    longest = longest.max(end);
+                    if !is_index || level.is_none() {
+                        ready.insert(inst, end);
+                    }
+                }
+            }
+            carried =
+                self.func[block].term.uses().filter_map(|value| ready.get(&value).copied()).fold(carried, f32::max);
+        }
+        if level.is_some() { carried } else { longest / 2.0 }
+    }
+
+    /// The most vector registers that are in use at once.
+    fn pressure(&self, level: Level, blocks: &[Block]) -> f32 {
+        let mut live = rustc_hash::FxHashSet::default();
+        let (mut now, mut most, mut outside) = (0.0f32, 0.0f32, 0.0);
+        let is_inside = |value: Value| self.levels.loops.innermost(self.homes[value]) == level;
+        for &block in blocks.iter().rev() {
+            for value in uses(self.func, block).filter(|&value| !is_inside(value) && live.insert(value)) {
+                // What a loop only reads can be read from the stack at little cost.
+                outside += self.weight(value) / 2.0;
+            }
+            now += self.func[block]
+                .term
+                .uses()
+                .filter(|&value| live.insert(value))
+                .map(|value| self.weight(value))
+                .sum::<f32>();
+            for &value in self.func[block].params.iter().chain(&self.func[block].insts).rev() {
+                most = most.max(now);
+                now -= if live.remove(&value) { self.weight(value) } else { 0.0 };
+                now += self.func[value]
+                    .args
+                    .iter()
+                    .filter(|&&arg| live.insert(arg))
+                    .map(|&arg| self.weight(arg))
+                    .sum::<f32>();
+            }
+        }
+        most + outside.min(self.unit.registers as f32 / 2.0)
+    }
+}
+
+fn delay(node: &Node) -> f32 {
+    match node.op {
+        Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 13.0,
+        Op::Load(_) => 5.0,
+        Op::Binary(BinaryOp::Mul) | Op::Binary(BinaryOp::RotL) => 3.0,
+        Op::Select | Op::Unary(UnaryOp::FNeg | UnaryOp::FAbs) => 1.0,
+        _ if node.ty.is_float() => 4.0,
+        _ => 1.0,
+    }
+}

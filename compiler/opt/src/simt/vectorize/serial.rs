@@ -1,0 +1,165 @@
+//! Atomics, calls and block moves, which run once for each lane that is on, lowest first.
+
+use tandem_ir::{AtomicOp, BinaryOp, Cast, Condition, Edge, Node, Op, SlotData, Space, Type, UnaryOp, Value};
+
+use super::{Part, Vectorizer};
+use crate::analysis::uses;
+use crate::edit::sibling;
+use crate::simt::divergence::Form;
+use crate::simt::regions::{load_kept, stored_type};
+
+/// Where the lanes of an operand come from.
+#[derive(Clone, Copy)]
+enum Operand {
+    Linear {
+        first: Value,
+        stride: i64,
+    },
+    /// They were stored side by side at this address.
+    Stored(Value, Type),
+    /// Likewise the indices of an address.
+    Indexed {
+        base: Value,
+        indices: Value,
+        ty: Type,
+        scale: u8,
+    },
+}
+
+impl Vectorizer<'_> {
+    pub(super) fn lane_by_lane(&mut self, inst: Value, node: &Node, row: u16, lanes: Option<Value>) {
+        let is_used = || self.levels.cfg.order.iter().any(|&block| uses(self.source, block).any(|value| value == inst));
+        let wants_result = node.ty != Type::VOID && (!matches!(node.op, Op::Atomic(..)) || is_used());
+        if let Op::Atomic(op, _) = node.op
+            && op.arithmetic().is_some()
+            && !wants_result
+            && self.form(node.args[0]) == Form::UNIFORM
+        {
+            return self.combine_then_apply(op, node, row, lanes);
+        }
+        let operands: Vec<_> =
+            node.args.iter().enumerate().map(|(index, &arg)| self.operand(arg, row, index + 1)).collect();
+        let results = wants_result.then(|| self.scratch(0));
+        if lanes.is_none() && matches!(node.op, Op::Atomic(_, Space::Local)) {
+            for lane in 0..self.tile.lanes {
+                let lane = self.b.constant(Type::I64, lane.into());
+                self.one_lane(node, &operands, results, lane);
+            }
+        } else {
+            self.for_each_lane(lanes, |this, lane| this.one_lane(node, &operands, results, lane));
+        }
+        if let Some(results) = results {
+            let ty = self.wide(node.ty);
+            let results = load_kept(&mut self.b, ty, results);
+            self.define(inst, row, Part::Vector, results);
+        }
+    }
+
+    fn for_each_lane(&mut self, lanes: Option<Value>, body: impl FnOnce(&mut Self, Value)) {
+        let all = match lanes {
+            Some(lanes) => self.b.push(Op::MaskBits, Type::I64, &[lanes]),
+            None => self.b.constant(Type::I64, Type::int(self.tile.lanes).mask()),
+        };
+        let (top, after) = (sibling(&mut self.b), sibling(&mut self.b));
+        let left = self.b.func.add_param(top, Type::I64);
+        self.b.jump(top, &[all]);
+        self.b.block = top;
+        let lane = self.b.unary(UnaryOp::Ctz, left);
+        body(self, lane);
+        let below = self.b.binary_const(BinaryOp::Sub, left, 1);
+        let rest = self.b.binary(BinaryOp::And, left, below);
+        let goes_on = self.b.compare_const(Condition::Ne, rest, 0);
+        self.b.branch(goes_on, Edge::new(top, &[rest]), after);
+        self.b.block = after;
+    }
+
+    fn scratch(&mut self, index: usize) -> Value {
+        while self.scratch.len() <= index {
+            self.scratch.push(self.b.func.add_slot(SlotData::temporary(8 * u64::from(self.tile.lanes), 64)));
+        }
+        self.scratch[index]
+    }
+
+    fn spill(&mut self, vector: Value, scratch: usize) -> Value {
+        let (address, stored) =
+            (self.scratch(scratch), self.b.cast(Cast::ZExt, stored_type(self.b.ty(vector)), vector));
+        self.b.store(Space::Private, address, stored);
+        address
+    }
+
+    fn operand(&mut self, value: Value, row: u16, scratch: usize) -> Operand {
+        if let Form::Linear(stride) = self.form(value) {
+            return Operand::Linear { first: self.first(value, row), stride };
+        }
+        if self.source.ty(value).is_ptr() {
+            let (base, indices, scale) = self.base_and_indices(value, row);
+            return Operand::Indexed {
+                base,
+                ty: self.b.ty(indices).lane_type(),
+                indices: self.spill(indices, scratch),
+                scale,
+            };
+        }
+        let vector = self.vector(value, row);
+        Operand::Stored(self.spill(vector, scratch), self.source.ty(value))
+    }
+
+    fn element(&mut self, start: Value, ty: Type, lane: Value) -> Value {
+        let offset = self.b.binary_const(BinaryOp::Mul, lane, stored_type(ty).bytes().into());
+        self.b.ptr_add(start, offset)
+    }
+
+    fn fetch(&mut self, operand: Operand, lane: Value) -> Value {
+        match operand {
+            Operand::Linear { first, stride: 0 } => first,
+            Operand::Linear { first, stride } => {
+                let distance = self.b.binary_const(BinaryOp::Mul, lane, stride as u64);
+                let distance = self.b.resize(self.b.ty(first).as_int(), distance, false);
+                self.advance(first, distance)
+            }
+            Operand::Stored(start, ty) => {
+                let address = self.element(start, ty, lane);
+                load_kept(&mut self.b, ty, address)
+            }
+            Operand::Indexed { base, indices, ty, scale } => {
+                let index = self.fetch(Operand::Stored(indices, ty), lane);
+                let index = self.b.resize(Type::I64, index, true);
+                let bytes = self.b.binary_const(BinaryOp::Mul, index, scale.into());
+                self.b.ptr_add(base, bytes)
+            }
+        }
+    }
+
+    fn one_lane(&mut self, node: &Node, operands: &[Operand], results: Option<Value>, lane: Value) {
+        let args: Vec<_> = operands.iter().map(|&operand| self.fetch(operand, lane)).collect();
+        let result = self.b.push(node.op, node.ty, &args);
+        if let Some(results) = results {
+            let (address, stored) =
+                (self.element(results, node.ty, lane), self.b.cast(Cast::ZExt, stored_type(node.ty), result));
+            self.b.store(Space::Private, address, stored);
+        }
+    }
+
+    /// One atomic for all lanes, where they share the address and nothing uses the old values.
+    fn combine_then_apply(&mut self, op: AtomicOp, node: &Node, row: u16, lanes: Option<Value>) {
+        let (combine, neutral) = match op {
+            AtomicOp::Sub => (Some(BinaryOp::Add), 0),
+            AtomicOp::And | AtomicOp::UMin => (op.arithmetic(), u64::MAX),
+            AtomicOp::SMin => (op.arithmetic(), node.ty.mask() >> 1),
+            AtomicOp::SMax => (op.arithmetic(), !(node.ty.mask() >> 1)),
+            _ => (op.arithmetic(), 0),
+        };
+        let (combine, mut operands) = (combine.expect("the operation is arithmetic"), self.vector(node.args[1], row));
+        if let Some(lanes) = lanes {
+            let neutral = self.b.constant(self.b.ty(operands), neutral);
+            operands = self.b.select(lanes, operands, neutral);
+        }
+        while let half @ 2.. = u64::from(self.b.ty(operands).lanes / 2) {
+            let [low, high] = [0..half, half..2 * half].map(|lanes| self.shuffle(&[operands], lanes));
+            operands = self.b.binary(combine, low, high);
+        }
+        let [low, high] = [0, 1].map(|lane| self.b.push(Op::Extract(lane), node.ty, &[operands]));
+        let args = [self.first(node.args[0], row), self.b.binary(combine, low, high)];
+        self.b.push(node.op, node.ty, &args);
+    }
+}

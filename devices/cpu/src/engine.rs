@@ -1,0 +1,55 @@
+//! What runs kernels.
+
+use tandem_codegen::Generator;
+use tandem_opt::{Target, Tile, VectorUnit};
+
+const VARIABLE: &str = "TANDEM_ENGINE";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// The unoptimised IR on one thread: slow, and the measure of what is right.
+    Interpreter,
+    /// Machine code. A tile overrides the cost model.
+    Compiler(Generator, Option<Tile>),
+}
+
+impl Engine {
+    /// Those that this processor runs, fastest first.
+    pub fn supported() -> Vec<Self> {
+        let compilers = Generator::supported().into_iter().map(|generator| Self::Compiler(generator, None));
+        compilers.chain([Self::Interpreter]).collect()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreter => "interpreter",
+            Self::Compiler(Generator::Cranelift, _) => "cranelift",
+            Self::Compiler(Generator::Avx2, _) => "avx2",
+            Self::Compiler(Generator::Avx512, _) => "avx512",
+        }
+    }
+
+    pub(crate) fn from_environment() -> Result<Self, String> {
+        let supported = Self::supported();
+        let Some(wanted) = std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) else { return Ok(supported[0]) };
+        supported.iter().copied().find(|engine| wanted.eq_ignore_ascii_case(engine.name())).ok_or_else(|| {
+            let names: Vec<_> = supported.iter().map(|engine| engine.name()).collect();
+            format!("{VARIABLE} is `{}`, but this processor runs only {}", wanted.display(), names.join(", "))
+        })
+    }
+
+    /// The generator for code that cannot be interpreted, and the processor as the optimiser should see it.
+    pub(crate) fn target(self, across_items: bool) -> (Generator, Target) {
+        let (generator, forced) = match self {
+            Self::Interpreter => (Generator::Cranelift, None),
+            Self::Compiler(generator, forced) => (generator, forced),
+        };
+        let vector_unit = match generator {
+            Generator::Cranelift => None,
+            Generator::Avx2 => Some(VectorUnit { register_bytes: 32, registers: 16, forced }),
+            Generator::Avx512 => Some(VectorUnit { register_bytes: 64, registers: 32, forced }),
+        };
+        let has_fma = cfg!(target_arch = "aarch64") || Generator::supported().contains(&Generator::Avx2);
+        (generator, Target { vector_unit, across_items, has_fma })
+    }
+}

@@ -1,0 +1,161 @@
+//! A kernel's machine code, one variant for each kind of launch that it has met.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use smallvec::{SmallVec, smallvec};
+use tandem_ir::{Function, Kernel};
+use tandem_jit::Executable;
+use tandem_opt::{ArenaSize, Assumptions, Geometry, SMALL_OBJECT, SMALL_RANGE};
+use tandem_runtime::device::{Arg, Launch};
+
+use crate::Image;
+use crate::call::{Call, Frame};
+use crate::jobs::{Job, groups_by_size, local_size};
+
+/// Ranges at least this long in a dimension all get the same code.
+const LONG: [u64; 3] = [64, 32, 32];
+
+/// A flattened kernel without channel or pipe operations, which is compiled as launches need it.
+pub struct CompiledKernel {
+    pub(crate) image: Arc<Image>,
+    index: usize,
+    func: Function,
+    is_serial: bool,
+    keeps_groups: bool,
+    variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+pub(crate) struct Variant {
+    assumptions: Assumptions,
+    pub code: Executable,
+    pub arena: ArenaSize,
+    pub steps: [u64; 3],
+    /// The time of one work-item in the last launch; 0 before the first.
+    picoseconds: AtomicU64,
+}
+
+/// A box that one variant runs.
+pub(crate) struct Part {
+    pub variant: Arc<Variant>,
+    pub job: Job,
+    pub items: u64,
+}
+
+impl CompiledKernel {
+    /// Work-items run in any order, side by side in vectors.
+    pub(crate) fn parallel(image: &Arc<Image>, index: usize, func: Function) -> Self {
+        let keeps_groups = tandem_opt::sees_groups(image.module(), &image.module().kernels[index], &func);
+        Self { is_serial: false, keeps_groups, ..Self::serial(image, index, func) }
+    }
+
+    /// Groups run in order, and in each the work-items run in order from barrier to barrier.
+    pub fn serial(image: &Arc<Image>, index: usize, func: Function) -> Self {
+        Self { image: image.clone(), index, func, is_serial: true, keeps_groups: true, variants: Mutex::default() }
+    }
+
+    pub(crate) fn kernel(&self) -> &Kernel {
+        &self.image.module().kernels[self.index]
+    }
+
+    /// Compiles what a launch needs and gives it memory of its own. Kernel code reads `device_state` by a query.
+    pub fn prepare(&self, launch: &Launch, device_state: u64) -> Result<Frame, String> {
+        Frame::new(self.call(launch, device_state)?)
+    }
+
+    pub(crate) fn call(&self, launch: &Launch, device_state: u64) -> Result<Call, String> {
+        let local = self.local_size(launch);
+        let part = |(assumptions, job, items)| Ok(Part { variant: self.variant(assumptions)?, job, items });
+        let parts = self.needs(launch, local).into_iter().map(part).collect::<Result<_, String>>()?;
+        Ok(Call::new(self, launch, local, parts, device_state))
+    }
+
+    /// How long a launch would keep one thread, going by the last one of its kind.
+    pub(crate) fn estimate(&self, launch: &Launch) -> Option<Duration> {
+        let variants = self.variants.try_lock()?;
+        let time =
+            |(needed, _, items): (_, _, u64)| variants.iter().find(|variant| variant.serves(&needed))?.estimate(items);
+        self.needs(launch, self.local_size(launch)).into_iter().map(time).sum()
+    }
+
+    fn local_size(&self, launch: &Launch) -> [u64; 3] {
+        if self.keeps_groups { local_size(self.kernel(), &launch.range) } else { [1; 3] }
+    }
+
+    /// The boxes of a launch, each with what its code may assume and its number of work-items.
+    fn needs(&self, Launch { range, args, .. }: &Launch, local: [u64; 3]) -> SmallVec<[(Assumptions, Job, u64); 1]> {
+        let ends = [0, 1, 2].map(|at| range.offset[at].saturating_add(range.global[at]));
+        let small_range = ends.iter().all(|&end| end <= SMALL_RANGE);
+        let small_buffers = args.iter().all(|arg| !matches!(arg, Arg::Memory { size, .. } if *size >= SMALL_OBJECT));
+        let exclusive = exclusive_buffers(args);
+        let assume = |geometry| Assumptions { geometry, small_range, small_buffers, exclusive };
+        let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+        if !self.keeps_groups {
+            let about = [0, 1, 2].map(|at| range.global[at].min(LONG[at]).next_power_of_two() as u32);
+            let multiple = range.global.map(|size| 1 << size.trailing_zeros().min(6));
+            let job = std::array::from_fn(|at| if at < 3 { range.offset[at] } else { ends[at - 3] });
+            return smallvec![(assume(Geometry::Items { about, multiple }), job, product(range.global))];
+        }
+        let part = |(size, job): ([u64; 3], Job)| {
+            let items = product([0, 1, 2].map(|at| (job[at + 3] - job[at]) * size[at]));
+            let [size, enqueued] = [size, local].map(|sizes| sizes.map(|size| size as u32));
+            (assume(Geometry::Groups { size, enqueued }), job, items)
+        };
+        groups_by_size(range.global, local).into_iter().map(part).collect()
+    }
+
+    fn variant(&self, assumptions: Assumptions) -> Result<Arc<Variant>, String> {
+        let mut variants = self.variants.lock();
+        if let Some(known) = variants.iter().find(|variant| variant.serves(&assumptions)) {
+            return Ok(known.clone());
+        }
+        let (generator, target) = self.image.engine.target(!self.is_serial);
+        let lowered = tandem_opt::lower(self.image.module(), self.kernel(), self.func.clone(), &assumptions, target);
+        let failed =
+            |reason: &dyn std::fmt::Display| format!("cannot compile kernel `{}`: {reason}", self.kernel().name);
+        let code = tandem_codegen::compile(&lowered.func, generator).map_err(|error| failed(&error))?;
+        let code = Executable::load(&code).map_err(|error| failed(&error))?;
+        let (arena, steps) = (lowered.arena, lowered.steps);
+        variants.push(Arc::new(Variant { assumptions, code, arena, steps, picoseconds: AtomicU64::new(0) }));
+        Ok(variants[variants.len() - 1].clone())
+    }
+}
+
+/// A bit for each of the first arguments that is a buffer which overlaps no other.
+fn exclusive_buffers(args: &[Arg]) -> u64 {
+    let span = |(index, arg): (usize, &Arg)| match *arg {
+        Arg::Memory { address, size } => Some((index, address as u64, (address as u64).saturating_add(size))),
+        _ => None,
+    };
+    let spans: SmallVec<[_; 16]> = args.iter().enumerate().filter_map(span).collect();
+    let is_alone = |&&(index, start, end): &&(usize, u64, u64)| {
+        index < 64 && spans.iter().all(|other| other.0 == index || other.2 <= start || end <= other.1)
+    };
+    spans.iter().filter(is_alone).fold(0, |bits, (index, ..)| bits | 1 << index)
+}
+
+impl Variant {
+    fn serves(&self, needed: &Assumptions) -> bool {
+        match (self.assumptions.geometry, needed.geometry) {
+            (Geometry::Items { about, multiple: had }, Geometry::Items { about: wanted, multiple }) => {
+                // Code that was made for a range of whole steps does not look out for the end.
+                let is_whole = |multiple: [u32; 3], at: usize| u64::from(multiple[at]).is_multiple_of(self.steps[at]);
+                about == wanted
+                    && (0..3).all(|at| is_whole(had, at) == is_whole(multiple, at))
+                    && self.assumptions == Assumptions { geometry: self.assumptions.geometry, ..*needed }
+            }
+            _ => self.assumptions == *needed,
+        }
+    }
+
+    pub fn estimate(&self, items: u64) -> Option<Duration> {
+        let each = Some(self.picoseconds.load(Relaxed)).filter(|&time| time > 0)?;
+        Some(Duration::from_nanos(each.saturating_mul(items) / 1000))
+    }
+
+    pub fn record(&self, items: u64, time: Duration) {
+        self.picoseconds.store(((time.as_nanos() as u64).saturating_mul(1000) / items).max(1), Relaxed);
+    }
+}
