@@ -73,6 +73,8 @@ pub struct Global {
     /// The first bytes; the rest are zero. Local memory starts undefined.
     pub init: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// The name by which the host reads and writes it.
+    pub host_name: Option<String>,
     pub pos: Pos,
     pub hints: Vec<Hint>,
 }
@@ -87,6 +89,7 @@ impl Default for Global {
             align: 1,
             init: Vec::new(),
             relocations: Vec::new(),
+            host_name: None,
             pos: Pos::NONE,
             hints: Vec::new(),
         }
@@ -112,6 +115,10 @@ pub struct Channel {
     pub depth: u32,
     /// The file that stands at the other end.
     pub io: Option<String>,
+    /// The name by which the host reads and writes it, if no kernel is at one end.
+    pub host_name: Option<String>,
+    /// Programs of one context share the channels that have the same symbol.
+    pub symbol: Option<String>,
     pub pos: Pos,
 }
 
@@ -220,6 +227,8 @@ pub struct Param {
 #[serde(default)]
 pub struct Kernel {
     pub name: String,
+    /// What reports call it, if its name is mangled.
+    pub label: Option<String>,
     pub function: FuncId,
     pub params: Vec<Param>,
     /// As `CL_KERNEL_ATTRIBUTES` reports them.
