@@ -28,9 +28,9 @@ impl Transfer {
     }
 
     /// Replaces every transfer by what `lower` builds, which may span blocks and gives the result.
-    pub fn replace_all(func: &mut Function, mut lower: impl FnMut(&mut Builder, Value, Self) -> Value) {
-        func.rewrite(|b, inst, node| match Self::of(node) {
-            Some(transfer) => Rewrite::With(lower(b, inst, transfer)),
+    pub fn replace_all(func: &mut Function, mut lower: impl FnMut(&mut Builder, Self) -> Value) {
+        func.rewrite(|b, _, node| match Self::of(node) {
+            Some(transfer) => Rewrite::With(lower(b, transfer)),
             None => Rewrite::Keep,
         });
     }
@@ -65,7 +65,7 @@ impl Transfer {
 
 /// Makes pipe operations safe for work-items that run in parallel. Every handle must be the ring of a [`crate::Pipe`].
 pub fn lower_for_cpu(func: &mut Function) {
-    Transfer::replace_all(func, |b, _, transfer| {
+    Transfer::replace_all(func, |b, transfer| {
         transfer.by_call(b, |b, packet| {
             let function = load(b, Space::Constant, Type::PTR, transfer.ring, offset_of!(Header, transfer));
             let numbers = [transfer.bytes.into(), u64::from(transfer.end == End::Write), transfer.blocking.into()];
@@ -81,32 +81,17 @@ fn load(b: &mut Builder, space: Space, ty: Type, ring: Value, offset: usize) -> 
     b.load(space, ty, field)
 }
 
-/// What is known about a ring when a kernel is compiled.
-#[derive(Clone, Copy, Debug)]
-pub enum Shape {
-    Capacity(u32),
-    /// Read from the header. Its packets have the transfer's size.
-    Unknown,
-}
-
 /// The steps of a transfer on a ring that no other thread uses.
 pub struct Inline {
     pub transfer: Transfer,
-    pub shape: Shape,
+    /// If it is known when the kernel is compiled. The packets of the ring have the size of the transfer.
+    pub capacity: Option<u32>,
 }
 
 impl Inline {
     fn counter(&self, b: &mut Builder, end: End) -> Value {
         let offset = if end == End::Read { offset_of!(Header, read) } else { offset_of!(Header, written) };
         b.ptr_offset(self.transfer.ring, offset as i64)
-    }
-
-    /// A field of the header that never changes, or what it is for a known capacity.
-    fn fixed(&self, b: &mut Builder, offset: usize, known: fn(u64) -> u64) -> Value {
-        match self.shape {
-            Shape::Capacity(capacity) => b.constant(Type::I64, known(capacity.into())),
-            Shape::Unknown => load(b, Space::Constant, Type::I64, self.transfer.ring, offset),
-        }
     }
 
     /// Whether a packet can move.
@@ -118,7 +103,8 @@ impl Inline {
         if self.transfer.end == End::Read {
             return b.compare(Condition::Ne, read, written);
         }
-        let capacity = self.fixed(b, offset_of!(Header, capacity), |capacity| capacity);
+        // Read each time: the ring for an index out of range has none.
+        let capacity = load(b, Space::Global, Type::I64, self.transfer.ring, offset_of!(Header, capacity));
         let limit = b.binary(BinaryOp::Add, read, capacity);
         b.compare(Condition::Ne, written, limit)
     }
@@ -127,7 +113,10 @@ impl Inline {
     pub fn move_packet(&self, b: &mut Builder) {
         let counter = self.counter(b, self.transfer.end);
         let count = b.load(Space::Global, Type::I64, counter);
-        let mask = self.fixed(b, offset_of!(Header, mask), |capacity| capacity.next_power_of_two() - 1);
+        let mask = match self.capacity {
+            Some(capacity) => b.constant(Type::I64, u64::from(capacity).next_power_of_two() - 1),
+            None => load(b, Space::Global, Type::I64, self.transfer.ring, offset_of!(Header, mask)),
+        };
         let index = b.binary(BinaryOp::And, count, mask);
         let offset = b.binary_const(BinaryOp::Mul, index, self.transfer.bytes.into());
         let packets = b.ptr_offset(self.transfer.ring, size_of::<Header>() as i64);

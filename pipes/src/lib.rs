@@ -7,6 +7,6 @@ mod code;
 mod pipe;
 mod ring;
 
-pub use code::{Inline, Shape, Transfer, lower_for_cpu};
+pub use code::{Inline, Transfer, lower_for_cpu};
 pub use pipe::Pipe;
 pub use ring::{End, Ring, Rings};

@@ -77,6 +77,16 @@ impl<'a> Ring<'a> {
         self.header().written.load(Relaxed).saturating_sub(self.header().read.load(Relaxed))
     }
 
+    /// Grows with every packet that enters or leaves.
+    pub fn traffic(self) -> u64 {
+        self.header().written.load(Relaxed) + self.header().read.load(Relaxed)
+    }
+
+    /// Forgets the packets that the ring holds.
+    pub fn clear(self) {
+        self.header().read.store(self.header().written.load(Relaxed), Relaxed);
+    }
+
     /// How many packets could pass through this end now.
     pub fn available(self, end: End) -> u64 {
         match end {

@@ -1,7 +1,8 @@
 //! What a set of devices and their objects share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -17,6 +18,8 @@ pub struct Context {
     pub(crate) activity: Activity,
     /// Shared virtual memory, by address.
     allocations: Mutex<BTreeMap<usize, Arc<Memory>>>,
+    /// After how long a stall becomes a failure; this overrides [`crate::STALL_TIMEOUT_VARIABLE`].
+    pub stall_timeout: OnceLock<Duration>,
     pub finalizers: Finalizers,
 }
 
@@ -27,6 +30,7 @@ impl Context {
             generation: os::process_generation(),
             activity: Activity::default(),
             allocations: Mutex::default(),
+            stall_timeout: OnceLock::new(),
             finalizers: Finalizers::default(),
         })
     }

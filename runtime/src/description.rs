@@ -1,6 +1,7 @@
 //! The limits and capabilities of each kind of device.
 
 use tandem_clc::Dialect;
+pub use tandem_clc::SUB_GROUP_SIZES;
 
 use crate::os;
 

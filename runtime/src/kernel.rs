@@ -15,7 +15,7 @@ use crate::{Command, Executable, Memory, Program, Result, bail, ensure, error};
 /// What the host passes for a parameter.
 pub enum Argument<'a> {
     Bytes(&'a [u8]),
-    /// A buffer or a pipe.
+    /// A buffer, a pipe, or the descriptor of an image.
     Memory(&'a Arc<Memory>),
     /// Any address, with the allocation that it points into if that is known.
     Address(usize, Option<&'a Arc<Memory>>),
@@ -110,14 +110,16 @@ impl Kernel {
             Ok(Arg::Bytes(bytes.into()))
         };
         match (&self.param(index)?.kind, argument) {
-            (ParamKind::Scalar, Argument::Bytes(bytes)) => sized(bytes, self.param_type(index).bytes()),
+            (ParamKind::Scalar | ParamKind::Sampler, Argument::Bytes(bytes)) => {
+                sized(bytes, self.param_type(index).bytes())
+            }
             (ParamKind::Bytes { size, .. }, Argument::Bytes(bytes)) => sized(bytes, *size),
             (ParamKind::Pointer(Space::Local), &Argument::Local(size)) => {
                 ensure!(size > 0, InvalidArgSize, "{} needs a size", name());
                 Ok(Arg::Local(size))
             }
             (ParamKind::Pointer(Space::Local), _) => bail!(InvalidArgValue, "{} takes a size and no value", name()),
-            (ParamKind::Pointer(_), Argument::Memory(memory)) => {
+            (ParamKind::Pointer(_) | ParamKind::Image { .. }, Argument::Memory(memory)) => {
                 ensure!(memory.pipe().is_none(), InvalidMemObject, "{} takes a buffer, not a pipe", name());
                 Ok(Arg::Memory { address: memory.address(), size: memory.size() as u64 })
             }

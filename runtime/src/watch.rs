@@ -95,14 +95,17 @@ impl<'a> Watch<'a> {
         };
         let stalls: Vec<_> = designs.iter().map(&mut examine).collect();
         let stalls: Option<Vec<_>> = stalls.into_iter().collect();
-        let Some(stalls) = stalls.filter(|_| waits_for_kernels && context.activity.busy.load(Relaxed) == 0) else {
+        if !waits_for_kernels || context.activity.busy.load(Relaxed) > 0 {
             self.stalled = None;
             return;
-        };
+        }
+        // A design that is slow to answer does not restart the clock; one that moves gives another stall.
+        let Some(stalls) = stalls else { return };
         let since =
             self.stalled.take().filter(|(last, _)| *last == stalls).map_or_else(Instant::now, |(_, since)| since);
         let picture: String = stalls.iter().map(|stall| stall.picture.as_str()).collect();
-        if let Some(timeout) = stall_timeout().filter(|&timeout| since.elapsed() >= timeout) {
+        let timeout = context.stall_timeout.get().copied().or_else(stall_timeout);
+        if let Some(timeout) = timeout.filter(|&timeout| !timeout.is_zero() && since.elapsed() >= timeout) {
             let mut reason =
                 format!("deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}");
             for design in designs.iter().filter_map(|(program, _)| program.dataflow()) {
@@ -145,5 +148,5 @@ impl<'a> Watch<'a> {
 
 fn stall_timeout() -> Option<Duration> {
     let seconds = std::env::var(STALL_TIMEOUT_VARIABLE).ok()?.trim().parse().ok()?;
-    Duration::try_from_secs_f64(seconds).ok().filter(|timeout| !timeout.is_zero())
+    Duration::try_from_secs_f64(seconds).ok()
 }

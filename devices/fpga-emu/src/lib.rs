@@ -1,28 +1,72 @@
 //! The FPGA emulator: kernels and channels as a dataflow graph.
+//!
+//! A program becomes a [`design`] graph and a [`circuit`] of rings. Each kernel is [`lower`]ed to code that works on
+//! those rings in line, and runs under a [`schedule`]r. When kernels stop, [`diagnose`] says why.
 
+mod circuit;
 mod depth;
+mod design;
+mod diagnose;
+mod files;
+mod lower;
+mod program;
+mod schedule;
 
 use std::fmt::Display;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use tandem_ir::Module;
+use parking_lot::Mutex;
+use tandem_ir::{Module, ParamKind};
 use tandem_runtime::description::{self, Description};
 use tandem_runtime::device::{Device, DeviceProgram};
 use tandem_runtime::log;
 
 pub use depth::DepthMode;
 
+use crate::circuit::Circuit;
+use crate::program::EmulatedProgram;
+use crate::schedule::Mailbox;
+
+/// Holds a number that picks another legal schedule.
 pub const SEED_VARIABLE: &str = "TANDEM_SEED";
 
+/// One emulated FPGA.
 #[derive(Default)]
-pub struct Board {}
+pub struct Board {
+    /// What is not set here is read from the environment, whenever a program is built.
+    seed: Option<u64>,
+    depth_mode: Option<DepthMode>,
+    /// Pipes may join kernels of different programs, so programs with pipes share a scheduler. Others have their own.
+    common: Mutex<Weak<Mailbox>>,
+}
 
 impl Board {
     pub const COUNT_VARIABLE: &str = "CL_CONFIG_CPU_EMULATE_DEVICES";
 
+    pub fn new(seed: Option<u64>, depth_mode: Option<DepthMode>) -> Self {
+        Self { seed, depth_mode, common: Mutex::default() }
+    }
+
+    /// As many as the environment asks for.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..setting::<u8>(Self::COUNT_VARIABLE).unwrap_or(1).max(1)).map(|_| Self::default())
+    }
+
+    fn depth_mode(&self) -> DepthMode {
+        self.depth_mode.unwrap_or_else(DepthMode::from_environment)
+    }
+
+    fn mailbox_for(&self, module: &Module) -> Arc<Mailbox> {
+        let own = Mailbox::new(self.seed.or_else(|| setting(SEED_VARIABLE)));
+        let mut params = module.kernels.iter().flat_map(|kernel| &kernel.params);
+        if !params.any(|param| matches!(param.kind, ParamKind::Pipe { .. })) {
+            return own;
+        }
+        let mut common = self.common.lock();
+        let mailbox = common.upgrade().filter(|mailbox| !mailbox.is_inherited()).unwrap_or(own);
+        *common = Arc::downgrade(&mailbox);
+        mailbox
     }
 }
 
@@ -31,8 +75,13 @@ impl Device for Board {
         &description::FPGA_EMULATOR
     }
 
-    fn load(&self, _module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
-        Err("error: the device cannot run kernels yet\n".to_owned())
+    fn configure(&self, module: &mut Module) {
+        self.depth_mode().apply(module);
+    }
+
+    fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
+        let mailbox = self.mailbox_for(&module);
+        Ok(Arc::new(EmulatedProgram::new(Circuit::new(module, self.depth_mode())?, mailbox)?))
     }
 }
 

@@ -1,0 +1,212 @@
+//! A program as it lives on one board: its design, its channels and its files.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use parking_lot::Mutex;
+use tandem_cpu::CompiledKernel;
+use tandem_ir::{ChannelId, Hint, HintArg, Module};
+use tandem_pipes::{End, Ring, Rings};
+use tandem_runtime::device::{Arg, Launch, Stall};
+
+use crate::DepthMode;
+use crate::design::{Design, Target, channel_name};
+use crate::files::IoFile;
+use crate::lower::{Site, SiteKind};
+
+type SharedFile = Arc<Mutex<IoFile>>;
+
+pub struct Circuit {
+    pub module: Arc<Module>,
+    pub design: Design,
+    pub rings: PrimaryMap<ChannelId, Rings>,
+    depth_mode: DepthMode,
+    files: Vec<(String, End, SharedFile)>,
+    /// The scheduler's answer to the last question of a waiting host.
+    pub stall: Mutex<Option<Stall>>,
+}
+
+/// A kernel that is compiled for the scheduler.
+pub struct Code {
+    pub kernel: CompiledKernel,
+    pub sites: Vec<Site>,
+}
+
+impl Code {
+    pub fn watches_memory(&self) -> bool {
+        self.sites.iter().any(|site| matches!(site.kind, SiteKind::Loop { watches_memory: true }))
+    }
+}
+
+/// All that a task needs to start. The copies of an autorun kernel share one.
+pub struct Job {
+    pub circuit: Arc<Circuit>,
+    pub code: Arc<Code>,
+    pub launch: Launch,
+    pub files: Vec<FileLink>,
+}
+
+/// Transfers at this end of the rings at these addresses go to a file.
+pub struct FileLink {
+    pub rings: Range<usize>,
+    pub end: End,
+    pub file: SharedFile,
+}
+
+/// The file that an `io` attribute on a pipe parameter names.
+pub fn io_attribute(hints: &[Hint]) -> Option<&str> {
+    hints.iter().find_map(|hint| match &hint.args[..] {
+        [HintArg::Text(path)] if hint.name == "io" => Some(path.as_str()),
+        _ => None,
+    })
+}
+
+impl Circuit {
+    /// The error is text for the build log.
+    pub fn new(module: Arc<Module>, depth_mode: DepthMode) -> Result<Self, String> {
+        let design = Design::new(&module)?;
+        let mut circuit =
+            Self { module, design, rings: PrimaryMap::new(), depth_mode, files: Vec::new(), stall: Mutex::default() };
+        for (id, channel) in &circuit.module.channels {
+            let rings = Rings::new(channel.count() as usize, circuit.capacity(id), channel.packet_size);
+            let too_deep = || {
+                format!(
+                    "error: {}: there is not enough memory for channel `{}`\n",
+                    circuit.module.locate(channel.pos),
+                    channel.name
+                )
+            };
+            circuit.rings.push(rings.ok_or_else(too_deep)?);
+        }
+        for unit in 0..circuit.design.units.len() {
+            for port in circuit.design.ports(unit) {
+                let path = circuit.path(circuit.design.units[unit].kernel, port.target);
+                if let Some(path) = path.filter(|path| circuit.file(path, port.end).is_none()) {
+                    circuit.files.push((path.to_owned(), port.end, Arc::new(Mutex::new(IoFile::new(path, port.end)))));
+                }
+            }
+        }
+        Ok(circuit)
+    }
+
+    /// A channel without a depth still holds the one packet that is being handed over.
+    pub fn capacity(&self, channel: ChannelId) -> u32 {
+        self.depth_mode.deepen(self.module.channels[channel].depth).max(1)
+    }
+
+    /// Whether transfers of this size are nothing but operations on the ring.
+    pub fn is_plain(&self, channel: ChannelId, bytes: u32) -> bool {
+        let channel = &self.module.channels[channel];
+        channel.io.is_none() && channel.packet_size == bytes
+    }
+
+    fn path(&self, kernel: usize, target: Target) -> Option<&str> {
+        match target {
+            Target::Channel(channel, _) => self.module.channels[channel].io.as_deref(),
+            Target::Pipe(param) => io_attribute(&self.module.kernels[kernel].params[param].hints),
+        }
+    }
+
+    fn file(&self, path: &str, end: End) -> Option<&SharedFile> {
+        self.files.iter().find(|file| file.0 == path && file.1 == end).map(|file| &file.2)
+    }
+
+    /// Writes what it can of the buffered output, and says whether that was anything.
+    /// A kernel learns of an error when it next writes, or ends.
+    pub fn flush_files(&self) -> bool {
+        self.files.iter().fold(false, |moved, (_, _, file)| {
+            let mut file = file.lock();
+            let before = file.unwritten();
+            _ = file.flush();
+            moved || file.unwritten() < before
+        })
+    }
+
+    /// The channel of a ring, with the index of its element.
+    pub fn locate(&self, ring: Ring) -> Option<(ChannelId, u64)> {
+        self.rings.iter().find_map(|(channel, rings)| Some((channel, rings.index_of(ring.address())? as u64)))
+    }
+
+    pub fn describe_stray_index(&self, ring: Ring) -> String {
+        let channel = self.locate(ring).map(|(channel, _)| &self.module.channels[channel]);
+        let shape: String =
+            channel.iter().flat_map(|channel| &channel.dimensions).map(|length| format!("[{length}]")).collect();
+        format!(
+            "uses an index that is out of range for channel `{}{shape}`",
+            channel.map_or("", |channel| &channel.name)
+        )
+    }
+
+    /// One line about the packets that nobody read.
+    pub fn leftovers(&self) -> Option<String> {
+        let elements = self
+            .rings
+            .iter()
+            .flat_map(|(id, rings)| rings.iter().zip(0..).map(move |(ring, index)| (id, index, ring.fill())));
+        let left: Vec<_> = elements.filter(|(_, _, fill)| *fill > 0).collect();
+        let describe = |&(id, index, fill): &_| format!("{fill} in `{}`", channel_name(&self.module, id, Some(index)));
+        let mut parts: Vec<_> = left.iter().take(4).map(describe).collect();
+        parts.extend((left.len() > 4).then(|| format!("and some in {} more", left.len() - 4)));
+        (!left.is_empty()).then(|| {
+            format!("warning: the program was released with unread data left in its channels: {}", parts.join(", "))
+        })
+    }
+}
+
+impl Job {
+    pub fn new(circuit: &Arc<Circuit>, code: Arc<Code>, launch: Launch, unit: usize) -> Self {
+        let mut job = Self { circuit: circuit.clone(), code, launch, files: Vec::new() };
+        for port in circuit.design.ports(unit) {
+            let file = circuit.path(job.launch.kernel, port.target).and_then(|path| circuit.file(path, port.end));
+            let Some(file) = file.cloned() else { continue };
+            let addresses: Vec<_> = job.rings(port.target).iter().map(|ring| ring.address()).collect();
+            let rings = addresses.first().zip(addresses.last()).map_or(0..0, |(&first, &last)| first..last + 1);
+            job.files.push(FileLink { rings, end: port.end, file });
+        }
+        job
+    }
+
+    pub fn kernel(&self) -> &tandem_ir::Kernel {
+        &self.circuit.module.kernels[self.launch.kernel]
+    }
+
+    pub fn is_same_kernel(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.circuit, &other.circuit) && self.launch.kernel == other.launch.kernel
+    }
+
+    /// The rings that a port of the kernel may use.
+    pub fn rings(&self, target: Target) -> Vec<Ring<'_>> {
+        match target {
+            Target::Channel(channel, Some(index)) => vec![self.circuit.rings[channel].get(index as usize)],
+            Target::Channel(channel, None) => self.circuit.rings[channel].iter().collect(),
+            Target::Pipe(param) => Vec::from_iter(pipe_ring(&self.launch, param)),
+        }
+    }
+
+    pub fn file(&self, ring: Ring, end: End) -> Option<&SharedFile> {
+        self.files.iter().find(|link| link.end == end && link.rings.contains(&ring.address())).map(|link| &link.file)
+    }
+
+    /// Opens the kernel's files. One that the design also writes is emptied first, so that no earlier run is read.
+    pub fn open_files(&self) -> Result<(), String> {
+        for link in &self.files {
+            let path = link.file.lock().path.clone();
+            self.circuit
+                .file(&path, End::Write)
+                .into_iter()
+                .chain([&link.file])
+                .try_for_each(|file| file.lock().open())?;
+        }
+        Ok(())
+    }
+}
+
+/// The ring of a pipe argument.
+pub fn pipe_ring(launch: &Launch, param: usize) -> Option<Ring<'_>> {
+    match launch.args[param] {
+        // SAFETY: the runtime keeps the pipes of a launch while the launch is in use.
+        Arg::Pipe(address) => Some(unsafe { Ring::at(address) }),
+        _ => None,
+    }
+}

@@ -1,0 +1,237 @@
+//! Makes loops that poll, or never end, give way to other kernels.
+//!
+//! At the back edge of such a loop the kernel tells the scheduler what it did since the last time, and a hash of the
+//! values that steer it. If a hash comes round again while nothing has moved, the kernel is only spinning and can be
+//! put to rest. A counter that decides no branch is left out of the hash; one that ends the loop is not.
+
+use rustc_hash::FxHashSet;
+use tandem_ir::{
+    BinaryOp, Block, Builder, Cast, Cfg, Condition, Edge, Function, Node, Op, Query, Rewrite, Space, Terminator, Type,
+    Value, Var,
+};
+use tandem_pipes::{End, Transfer};
+
+use super::loops::{self, Loop};
+use super::{Sites, call_hook};
+use crate::design::Sources;
+use crate::schedule::hooks::{self, did};
+
+/// A loop that has not found a channel empty or full gives way after this many iterations.
+const PATIENCE: u64 = 1024;
+
+/// Whether another kernel or the host can change what the instruction yields.
+fn watches_memory(node: &Node) -> bool {
+    match node.op {
+        Op::Load(mem) | Op::Copy(_, mem) => mem.volatile && matches!(mem.space, Space::Global | Space::Generic),
+        Op::Atomic(_, space) => space != Space::Local,
+        _ => false,
+    }
+}
+
+fn polls(node: &Node) -> bool {
+    watches_memory(node) || Transfer::of(node).is_some_and(|transfer| !transfer.blocking)
+}
+
+pub fn may_spin(func: &Function) -> bool {
+    func.values.values().any(polls) || loops::find(&Cfg::new(func)).iter().any(|each| each.is_endless(func))
+}
+
+pub struct Options {
+    /// A transfer does not show that the kernel will have to wait some time.
+    pub feeds_itself: bool,
+    /// Work-items take turns, so the values of one say nothing about the others.
+    pub interleaved: bool,
+    /// The kernel starts again when it returns.
+    pub restarts: bool,
+}
+
+struct Record {
+    /// What the kernel [`did`] since the last back edge, and before that since it last gave way.
+    lately: Var,
+    earlier: Var,
+    patience: Var,
+}
+
+/// Runs before transfers are lowered.
+pub fn give_way_in_loops(func: &mut Function, options: &Options, sites: &mut Sites) {
+    let cfg = Cfg::new(func);
+    let all = loops::find(&cfg);
+    let chosen: Vec<_> = all.iter().filter(|each| needs_to_give_way(func, &cfg, each, options)).collect();
+    if chosen.is_empty() && !options.restarts {
+        return;
+    }
+    let steering = steering_values(func, &all);
+    let hides_state = steering
+        .iter()
+        .any(|&value| matches!(func[value].op, Op::Load(mem) if !mem.volatile && mem.space != Space::Constant));
+    let record = Record {
+        lately: func.vars.push(Type::I64),
+        earlier: func.vars.push(Type::I64),
+        patience: func.vars.push(Type::I64),
+    };
+    for each in chosen {
+        let enclosing = all.iter().filter(|outer| outer.header != each.header && outer.blocks.contains(&each.header));
+        let enclosing: Vec<_> = enclosing.map(|outer| outer.header).collect();
+        let regular = each
+            .latches
+            .iter()
+            .all(|&latch| enclosing.iter().chain([&each.header]).all(|&header| cfg.dominates(header, latch)));
+        let site = sites.add_loop(loop_position(func, each), each.has(func, watches_memory));
+        let (mut b, back) = each.funnel(func);
+        let own = b.func[each.header].params.iter().zip(&back.args).map(|(&param, &next)| (param, next));
+        let outer = enclosing.iter().flat_map(|&header| &b.func[header].params).map(|&param| (param, param));
+        let state: Vec<_> =
+            own.chain(outer).filter(|(param, _)| steering.contains(param)).map(|(_, value)| value).collect();
+        let state =
+            (regular && !options.interleaved && state.iter().all(|&value| fits_a_word(b.ty(value)))).then_some(state);
+        record.close_iteration(&mut b, back, site, state.as_deref(), options.feeds_itself);
+    }
+    if options.restarts {
+        let site = sites.add_loop(func.pos, false);
+        for block in func.reverse_postorder() {
+            if matches!(func[block].term, Terminator::Return(_)) {
+                record.give_way(&mut Builder::new(func, block), site, None);
+            }
+        }
+    }
+    record.note_actions(func, hides_state);
+}
+
+fn needs_to_give_way(func: &Function, cfg: &Cfg, each: &Loop, options: &Options) -> bool {
+    let transfers =
+        |block: Block| func[block].insts.iter().any(|&inst| Transfer::of(&func[inst]).is_some_and(|t| t.blocking));
+    let unavoidable = |block: Block| each.latches.iter().all(|&latch| cfg.dominates(block, latch));
+    let will_wait = !options.feeds_itself && each.blocks.iter().any(|&block| transfers(block) && unavoidable(block));
+    let tries = each.has(func, |node| Transfer::of(node).is_some_and(|transfer| !transfer.blocking));
+    tries || !will_wait && (each.is_endless(func) || each.has(func, watches_memory))
+}
+
+/// That of the first instruction that polls, or else of the loop.
+fn loop_position(func: &Function, each: &Loop) -> tandem_ir::Pos {
+    let insts = each.blocks.iter().flat_map(|&block| &func[block].insts).map(|&inst| &func[inst]);
+    let first = insts.filter(|node| polls(node) && !node.pos.is_none()).map(|node| node.pos).min();
+    first.or(func[each.header].loop_hints.as_ref().map(|hints| hints.pos)).unwrap_or(func.pos)
+}
+
+/// The values that decide, within loops, which way a branch goes or which channel is used.
+fn steering_values(func: &Function, all: &[Loop]) -> FxHashSet<Value> {
+    let (sources, mut found, mut unvisited) = (Sources::new(func), FxHashSet::default(), Vec::new());
+    for block in FxHashSet::<Block>::from_iter(all.iter().flat_map(|each| each.blocks.iter().copied())) {
+        unvisited.extend(
+            func[block].insts.iter().filter_map(|&inst| Transfer::of(&func[inst])).map(|transfer| transfer.ring),
+        );
+        if let Terminator::Branch(condition, _) = func[block].term {
+            unvisited.push(condition);
+        }
+    }
+    while let Some(value) = unvisited.pop() {
+        if found.insert(value) {
+            unvisited.extend(func[value].args.iter().chain(sources.arguments(value)));
+        }
+    }
+    found
+}
+
+fn fits_a_word(ty: Type) -> bool {
+    !ty.is_vector() && ty.bits() <= 64
+}
+
+fn hash(b: &mut Builder, state: &[Value]) -> Value {
+    let ids = [0, 1, 2].map(|axis| b.query(Query::GlobalId, axis));
+    let start = b.constant(Type::I64, 0);
+    ids.iter().chain(state).fold(start, |hash, &value| {
+        let bits = b.cast(Cast::Bitcast, b.ty(value).as_int(), value);
+        let word = b.resize(Type::I64, bits, false);
+        let hash = b.binary_const(BinaryOp::RotL, hash, 29);
+        let hash = b.binary(BinaryOp::Xor, hash, word);
+        b.binary_const(BinaryOp::Mul, hash, 0x9e37_79b9_7f4a_7c15)
+    })
+}
+
+impl Record {
+    fn set(b: &mut Builder, var: Var, bits: u64) {
+        let value = b.constant(Type::I64, bits);
+        b.set(var, value);
+    }
+
+    fn add(b: &mut Builder, var: Var, flags: Value) {
+        let old = b.get(var);
+        let new = b.binary(BinaryOp::Or, old, flags);
+        b.set(var, new);
+    }
+
+    fn reset(&self, b: &mut Builder) {
+        [(self.lately, 0), (self.earlier, 0), (self.patience, PATIENCE)]
+            .into_iter()
+            .for_each(|(var, bits)| Self::set(b, var, bits));
+    }
+
+    /// Gives way if the iteration only failed to read, failed to write, or is one of very many.
+    fn close_iteration(&self, b: &mut Builder, back: Edge, site: u64, state: Option<&[Value]>, feeds_itself: bool) {
+        let [unsure, pause] = [b.func.add_block(), b.func.add_block()];
+        let lately = b.get(self.lately);
+        Self::add(b, self.earlier, lately);
+        Self::set(b, self.lately, 0);
+        let outcome = b.binary_const(BinaryOp::And, lately, did::MOVE | did::FAIL_TO_WRITE);
+        let working = b.compare_const(Condition::Eq, outcome, if feeds_itself { u64::MAX } else { did::MOVE });
+        b.branch(working, back.clone(), unsure);
+
+        b.block = unsure;
+        let patience = b.get(self.patience);
+        let patience = b.binary_const(BinaryOp::Sub, patience, 1);
+        b.set(self.patience, patience);
+        let tired = b.compare_const(Condition::Eq, patience, 0);
+        let failures = b.binary_const(BinaryOp::And, lately, did::FAIL_TO_READ | did::FAIL_TO_WRITE);
+        let failed = b.compare_const(Condition::Ne, failures, 0);
+        let stop = b.binary(BinaryOp::Or, tired, failed);
+        b.branch(stop, pause, back.clone());
+
+        b.block = pause;
+        b.func[pause].cold = true;
+        self.give_way(b, site, state);
+        b.terminate(Terminator::Jump(back));
+    }
+
+    fn give_way(&self, b: &mut Builder, site: u64, state: Option<&[Value]>) {
+        let (lately, earlier) = (b.get(self.lately), b.get(self.earlier));
+        let actions = b.binary(BinaryOp::Or, lately, earlier);
+        let actions = b.binary_const(BinaryOp::Or, actions, if state.is_some() { 0 } else { did::CHANGE_STATE });
+        let (site, hash) = (b.constant(Type::I64, site), hash(b, state.unwrap_or_default()));
+        call_hook(b, hooks::give_way as *const (), Type::VOID, &[site, actions, hash]);
+        self.reset(b);
+    }
+
+    /// If the kernel `hides_state`, what it keeps in private memory steers it too.
+    fn note_actions(&self, func: &mut Function, hides_state: bool) {
+        let mut b = Builder::new(func, Function::ENTRY);
+        let own = std::mem::take(&mut b.func[Function::ENTRY].insts);
+        self.reset(&mut b);
+        b.func[Function::ENTRY].insts.extend(own);
+
+        let mut noted = (Function::ENTRY, 0);
+        func.rewrite(|b, _, node| {
+            if let Some(transfer) = Transfer::of(node) {
+                let moved = b.push(node.op, node.ty, &node.args);
+                let failure = if transfer.end == End::Read { did::FAIL_TO_READ } else { did::FAIL_TO_WRITE };
+                let [success, failure] = [did::MOVE, failure].map(|flag| b.constant(Type::I64, flag));
+                let flags = if transfer.blocking { success } else { b.select(moved, success, failure) };
+                Self::add(b, self.lately, flags);
+                return Rewrite::With(moved);
+            }
+            let flag = match node.op {
+                Op::Store(mem) | Op::Copy(mem, _) | Op::Fill(mem) | Op::Scatter { mem, .. } => match mem.space {
+                    Space::Private | Space::Local if hides_state => did::CHANGE_STATE,
+                    Space::Private | Space::Local => 0,
+                    _ => did::STORE,
+                },
+                Op::Atomic(..) | Op::Host { pure: false, .. } => did::STORE,
+                _ => 0,
+            };
+            if flag != 0 && std::mem::replace(&mut noted, (b.block, flag)) != (b.block, flag) {
+                let flag = b.constant(Type::I64, flag);
+                Self::add(b, self.lately, flag);
+            }
+            Rewrite::Keep
+        });
+    }
+}

@@ -1,0 +1,164 @@
+//! Decides where a launch runs, and compiles it.
+//!
+//! Kernels that cannot wait for another run as they do on the CPU device: as vector code, on all cores.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use tandem_cpu::{CompiledKernel, CpuProgram, Image};
+use tandem_ir::ParamKind;
+use tandem_pipes::Pipe;
+use tandem_runtime::device::{Completion, Dataflow, DeviceProgram, HostWait, Launch, NdRange, Stall};
+
+use crate::circuit::{Circuit, Code, Job, io_attribute, pipe_ring};
+use crate::design::Stage;
+use crate::lower::{self, Variant};
+use crate::schedule::{Launched, Mailbox, Order};
+
+/// The largest group that we choose for a launch that leaves the choice to us.
+const CHOSEN_GROUP_SIZE: u64 = 1 << 16;
+
+pub struct EmulatedProgram {
+    circuit: Arc<Circuit>,
+    image: Arc<Image>,
+    plain: CpuProgram,
+    mailbox: Arc<Mailbox>,
+    compiled: Mutex<FxHashMap<Variant, Arc<Code>>>,
+    /// Whether the autorun kernels started, which they do at the first launch.
+    powered: OnceLock<Result<(), String>>,
+}
+
+impl EmulatedProgram {
+    pub fn new(circuit: Circuit, mailbox: Arc<Mailbox>) -> Result<Self, String> {
+        let image = Image::new(circuit.module.clone()).map_err(|reason| format!("error: {reason}\n"))?;
+        let plain = CpuProgram::new(image.clone());
+        Ok(Self {
+            circuit: Arc::new(circuit),
+            image,
+            plain,
+            mailbox,
+            compiled: Mutex::default(),
+            powered: OnceLock::new(),
+        })
+    }
+
+    fn stage(&self, kernel: usize) -> Option<&Stage> {
+        self.circuit.design.stages[kernel].as_ref()
+    }
+
+    fn is_autorun(&self, kernel: usize) -> bool {
+        self.circuit.module.kernels[kernel].autorun
+    }
+
+    fn power_on(&self) -> Result<(), String> {
+        let start = || {
+            let autoruns = (0..self.circuit.module.kernels.len()).filter(|&kernel| self.is_autorun(kernel));
+            let jobs =
+                autoruns.map(|kernel| self.prepare(self.autorun_launch(kernel))).collect::<Result<Vec<_>, _>>()?;
+            if jobs.is_empty() { Ok(()) } else { self.mailbox.post(0, Order::Autorun(jobs)) }
+        };
+        self.powered.get_or_init(start).clone()
+    }
+
+    /// Work-items keep coming, so their global ids rise.
+    fn autorun_launch(&self, kernel: usize) -> Launch {
+        let local = self.circuit.module.kernels[kernel].required_group_size.unwrap_or([1; 3]).map(u64::from);
+        let groups = if local == [1; 3] { 1 } else { (1 << 30) / local[0] };
+        let range = NdRange {
+            dimensions: 3,
+            offset: [0; 3],
+            global: [groups * local[0], local[1], local[2]],
+            local: Some(local),
+        };
+        Launch { kernel, range, args: Arc::new([]) }
+    }
+
+    fn prepare(&self, mut launch: Launch) -> Result<Job, String> {
+        let stage = self.stage(launch.kernel).expect("the scheduler only takes stages");
+        let local = *launch.range.local.get_or_insert(row_major_group(launch.range.global));
+        let params = self.circuit.module.kernels[launch.kernel].params.iter().enumerate();
+        let needs_calls = |(index, param): &(usize, &tandem_ir::Param)| {
+            let (ParamKind::Pipe { packet_size, .. }, Some(ring)) = (&param.kind, pipe_ring(&launch, *index)) else {
+                return false;
+            };
+            let shared = Pipe::of(ring).is_some_and(Pipe::is_shared);
+            shared || io_attribute(&param.hints).is_some() || ring.packet_size() != *packet_size as usize
+        };
+        let called_pipes = params.filter(needs_calls).map(|(index, _)| index).collect();
+        let variant = Variant { kernel: launch.kernel, grouped: local != [1; 3], called_pipes };
+        let cached = self.compiled.lock().get(&variant).cloned();
+        let code = cached.map_or_else(|| self.lower(stage, variant), Ok)?;
+        // Machine code is made here, while the scheduler goes on with other kernels.
+        code.kernel.prepare(&launch, 0)?;
+        Ok(Job::new(&self.circuit, code, launch, stage.units.start))
+    }
+
+    fn lower(&self, stage: &Stage, variant: Variant) -> Result<Arc<Code>, String> {
+        let (func, sites) = lower::lower(&self.circuit, stage, &variant, self.mailbox.seed.is_some())?;
+        let code = Arc::new(Code { kernel: CompiledKernel::serial(&self.image, variant.kernel, func), sites: sites.0 });
+        self.compiled.lock().insert(variant, code.clone());
+        Ok(code)
+    }
+}
+
+/// A large group whose work-items are consecutive in the order of global ids.
+fn row_major_group(global: [u64; 3]) -> [u64; 3] {
+    let mut room = CHOSEN_GROUP_SIZE;
+    global.map(|size| {
+        let part = (1..=size.min(room)).rev().find(|&part| size.is_multiple_of(part)).unwrap_or(1);
+        room = if part == size { room / part } else { 1 };
+        part
+    })
+}
+
+impl DeviceProgram for EmulatedProgram {
+    fn estimate(&self, launch: &Launch) -> Option<Duration> {
+        self.plain.estimate(launch)
+    }
+
+    unsafe fn launch(&self, launch: &Launch) -> Result<(), String> {
+        self.power_on()?;
+        // Hosts that launch every kernel of a program also launch those that are running already.
+        // SAFETY: as the caller promises.
+        if self.is_autorun(launch.kernel) { Ok(()) } else { unsafe { self.plain.launch(launch) } }
+    }
+
+    fn dataflow(&self) -> Option<&dyn Dataflow> {
+        Some(self)
+    }
+}
+
+impl Dataflow for EmulatedProgram {
+    fn takes(&self, launch: &Launch) -> bool {
+        let may_wait = |stage: &Stage| stage.has_ports || stage.may_spin && launch.range.global == [1; 3];
+        !self.is_autorun(launch.kernel) && self.stage(launch.kernel).is_some_and(may_wait)
+    }
+
+    unsafe fn start(&self, launch: &Launch, order: u64, done: Completion) -> Result<(), String> {
+        let _announced = self.mailbox.announce();
+        self.power_on()?;
+        self.mailbox.post(order, Order::Launch(self.prepare(launch.clone())?, Launched { order, done }))
+    }
+
+    fn host_blocks(&self, waiting: Box<dyn Fn() -> bool + Send>) {
+        self.mailbox.host_blocks(waiting);
+    }
+
+    fn examine(&self, wait: HostWait) -> Option<Stall> {
+        let answer = self.circuit.stall.lock().take();
+        self.mailbox.ask(&self.circuit, wait);
+        answer
+    }
+
+    fn abandon(&self, reason: String) {
+        _ = self.mailbox.post(u64::MAX, Order::Abandon(self.circuit.clone(), reason));
+    }
+}
+
+impl Drop for EmulatedProgram {
+    fn drop(&mut self) {
+        self.mailbox.release(&self.circuit);
+    }
+}

@@ -1,0 +1,132 @@
+//! The queue of tasks that can run, and the passing of control between them and the scheduler, which is "home".
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+
+use super::fiber::{self, Context};
+use super::task::Task;
+
+/// A link in the queue. Both the head and each task start with one.
+pub type Link = Cell<*const Task>;
+
+#[repr(C)]
+#[derive(Default)]
+pub struct Engine {
+    /// The last link. First, because generated code appends to the queue.
+    tail: Cell<*const Link>,
+    head: Link,
+    /// Counts the times that a task gave up control.
+    switches: Cell<u64>,
+    /// Control goes home when `switches` gets here.
+    limit: Cell<u64>,
+    /// The switches after which nothing had moved.
+    vain_switches: Cell<u64>,
+    home: Context,
+    /// Tasks that only spin, and the progress at which the first of them was found to.
+    resting: RefCell<Vec<*const Task>>,
+    rested_at: Cell<u64>,
+    /// The task that has just ended.
+    pub ended: Cell<Option<*const Task>>,
+    /// With a seed: how many more transfers the running task may make.
+    pub burst: Cell<u32>,
+}
+
+impl Engine {
+    pub fn new() -> Box<Self> {
+        let engine = Box::<Self>::default();
+        engine.tail.set(&engine.head);
+        engine
+    }
+
+    pub fn switches(&self) -> u64 {
+        self.switches.get()
+    }
+
+    /// Grows whenever a task may have changed something that another can see.
+    pub fn progress(&self) -> u64 {
+        self.switches.get() - self.vain_switches.get()
+    }
+
+    pub fn push(&self, task: &Task) {
+        // SAFETY: the tail is the head or a task's link, and tasks leave the queue before they are dropped.
+        unsafe { &*self.tail.replace(&task.next) }.set(task);
+    }
+
+    pub fn pop(&self) -> Option<&Task> {
+        // SAFETY: as in `push`.
+        let task = unsafe { self.head.get().as_ref() }?;
+        self.head.set(task.next.replace(ptr::null()));
+        if self.head.get().is_null() {
+            self.tail.set(&self.head);
+        }
+        Some(task)
+    }
+
+    pub fn drain(&self) -> Vec<&Task> {
+        std::iter::from_fn(|| self.pop()).collect()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.head.get().is_null()
+    }
+
+    /// From home: runs `task`, and those after it until none is left, one ends or the switches reach `limit`.
+    pub fn run(&self, task: &Task, limit: u64) {
+        self.limit.set(limit);
+        // SAFETY: a task in the queue is prepared or suspended.
+        unsafe { fiber::switch(&self.home, &task.context) }
+    }
+
+    /// From a task: lets the next one run. Somebody must have queued this task, or will.
+    #[inline(always)]
+    pub fn pass(&self, task: &Task) {
+        self.switches.set(self.switches.get() + 1);
+        let next = if self.switches.get() < self.limit.get() { self.pop() } else { None };
+        // SAFETY: as in `run`, and home is suspended while any task runs.
+        unsafe { fiber::switch(&task.context, next.map_or(&self.home, |next| &next.context)) }
+    }
+
+    /// Says that the coming [`Self::pass`] is no sign of progress.
+    pub fn count_as_vain(&self) {
+        self.vain_switches.set(self.vain_switches.get() + 1);
+    }
+
+    /// From a task: goes home for good.
+    pub fn leave(&self, task: &Task) -> ! {
+        self.ended.set(Some(task));
+        self.limit.set(0);
+        self.pass(task);
+        unreachable!("a task that has ended is in no queue")
+    }
+
+    pub fn rest(&self, task: &Task, progress: u64) {
+        let mut resting = self.resting.borrow_mut();
+        if resting.is_empty() {
+            self.rested_at.set(progress);
+        }
+        resting.push(task);
+        task.resting.set(true);
+    }
+
+    /// Queues the resting tasks if something has moved since they came to rest.
+    pub fn rouse_after(&self, progress: u64) {
+        if progress != self.rested_at.get() {
+            self.rouse();
+        }
+    }
+
+    pub fn rouse(&self) {
+        for task in self.resting.borrow_mut().drain(..) {
+            // SAFETY: tasks are withdrawn before they are dropped.
+            let task = unsafe { &*task };
+            task.resting.set(false);
+            self.push(task);
+        }
+    }
+
+    /// Takes the tasks that `gone` picks out of both lists.
+    pub fn withdraw(&self, gone: impl Fn(*const Task) -> bool) {
+        self.resting.borrow_mut().retain(|&task| !gone(task));
+        self.drain().into_iter().filter(|&task| !gone(task)).for_each(|task| self.push(task));
+    }
+}

@@ -1,0 +1,162 @@
+//! The functions that kernels call.
+//!
+//! They run on the kernel's stack, which may be dropped while they are suspended, so they own nothing at that time.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tandem_pipes::{End, Pipe, Ring};
+
+use super::task::Task;
+use crate::lower::SiteKind;
+
+/// What a kernel did since it last gave way.
+pub mod did {
+    pub const MOVE: u64 = 1;
+    pub const FAIL_TO_READ: u64 = 1 << 1;
+    pub const FAIL_TO_WRITE: u64 = 1 << 2;
+    /// To memory that others can see.
+    pub const STORE: u64 = 1 << 3;
+    /// In a way that the hash of its state does not show.
+    pub const CHANGE_STATE: u64 = 1 << 4;
+}
+
+/// Waits until the other end of a ring has moved a packet. The caller looks again.
+pub extern "C" fn block(task: &Task, ring: Ring, site: usize) {
+    task.waits_at(site, ring.address());
+    if ring.capacity() == 0 || !ring.waiter().load(Relaxed).is_null() {
+        return cannot_block(task, ring, site);
+    }
+    ring.waiter().store(ptr::from_ref(task) as *mut c_void, Relaxed);
+    task.engine().pass(task);
+}
+
+/// A ring has room for one waiter. If several kernels share an end, the others poll.
+#[cold]
+#[inline(never)]
+extern "C" fn cannot_block(task: &Task, ring: Ring, site: usize) {
+    check_index(task, ring, site);
+    wait_in_vain(task, ring);
+}
+
+pub extern "C" fn check_index(task: &Task, ring: Ring, site: usize) {
+    if ring.capacity() == 0 {
+        task.fail(site, task.job.circuit.describe_stray_index(ring));
+    }
+}
+
+/// The first pause at a transfer counts as progress, because the kernel may have worked on its way there.
+fn wait_in_vain(task: &Task, ring: Ring) {
+    let arrival = (ring.address(), ring.traffic() + task.works.get());
+    let fresh = task.arrival.replace(arrival) != arrival;
+    pause(task, fresh, Some(0));
+}
+
+/// The back edge of a loop that polls. `state` is the hash of what steers the kernel.
+pub extern "C" fn give_way(task: &Task, site: usize, actions: u64, state: u64) {
+    let worked = actions & (did::MOVE | did::STORE) != 0;
+    task.works.set(task.works.get() + u64::from(worked));
+    task.waits_at(site, 0);
+    pause(task, worked, (actions & did::CHANGE_STATE == 0).then_some(state.wrapping_add(site as u64)));
+}
+
+fn pause(task: &Task, worked: bool, state: Option<u64>) {
+    let engine = task.engine();
+    let progress = engine.progress() + u64::from(worked);
+    if !worked {
+        engine.count_as_vain();
+    }
+    engine.rouse_after(progress);
+    if task.goes_in_circles(progress, state) {
+        engine.rest(task, progress);
+    } else {
+        engine.push(task);
+    }
+    engine.pass(task);
+}
+
+/// Comes before each transfer if there is a seed.
+pub extern "C" fn shuffle(task: &Task) {
+    let engine = task.engine();
+    if engine.burst.replace(engine.burst.get().saturating_sub(1)) == 0 {
+        engine.count_as_vain();
+        engine.push(task);
+        engine.pass(task);
+    }
+}
+
+/// A transfer that may involve a file or another thread. Gives whether the packet moved.
+///
+/// # Safety
+/// `packet` has the size of the site's transfer.
+pub unsafe extern "C" fn transfer(task: &Task, ring: Ring, site: usize, packet: *mut u8) -> u64 {
+    let SiteKind::Transfer { end, bytes, blocking } = task.job.code.sites[site].kind else { return 0 };
+    // SAFETY: as the caller promises.
+    let packet = unsafe { std::slice::from_raw_parts_mut(packet, bytes as usize) };
+    check_index(task, ring, site);
+    loop {
+        let outside = transfer_outside(task, ring, end, packet).unwrap_or_else(|reason| task.fail(site, reason));
+        if outside.unwrap_or_else(|| transfer_inside(task, ring, end, packet)) {
+            task.works.set(task.works.get() + 1);
+            // The outside may never make this kernel wait.
+            if task.works.get().is_multiple_of(256) {
+                pause(task, true, None);
+            }
+            return 1;
+        }
+        if !blocking {
+            return 0;
+        }
+        if outside.is_none() {
+            block(task, ring, site);
+        } else {
+            task.waits_at(site, ring.address());
+            wait_in_vain(task, ring);
+        }
+    }
+}
+
+/// `None` if both ends of the ring are kernels of this scheduler.
+fn transfer_outside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> Result<Option<bool>, String> {
+    if let Some(file) = task.job.file(ring, end) {
+        let attempt = |packet: &mut [u8]| file.lock().transfer(packet);
+        // The design may be reading a file that it writes.
+        return Ok(Some(attempt(packet)? || end == End::Read && task.job.circuit.flush_files() && attempt(packet)?));
+    }
+    Ok(Pipe::of(ring)
+        .filter(|pipe| pipe.is_shared())
+        .map(|pipe| pipe.transfer(end, packet) || pipe.watch(end) && pipe.transfer(end, packet)))
+}
+
+fn transfer_inside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> bool {
+    // SAFETY: only this thread uses a ring that is not shared, and a waiter is a task that is alive.
+    unsafe {
+        let moved = ring.transfer(end, packet.as_mut_ptr(), packet.len());
+        if moved && let Some(waiter) = ring.waiter().swap(ptr::null_mut(), Relaxed).cast::<Task>().as_ref() {
+            task.engine().push(waiter);
+        }
+        moved
+    }
+}
+
+/// After the kernel has returned: its output files are complete when its event is.
+pub fn flush_files(task: &Task) {
+    for link in task.job.files.iter().filter(|link| link.end == End::Write) {
+        let site = task
+            .job
+            .code
+            .sites
+            .iter()
+            .position(|site| matches!(site.kind, SiteKind::Transfer { end: End::Write, .. }))
+            .unwrap_or(0);
+        task.waits_at(site, link.rings.start);
+        loop {
+            let flushed = link.file.lock().flush();
+            if flushed.unwrap_or_else(|reason| task.fail(site, reason)) {
+                break;
+            }
+            pause(task, false, Some(0));
+        }
+    }
+}

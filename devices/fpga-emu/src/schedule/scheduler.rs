@@ -1,0 +1,331 @@
+//! The thread that runs tasks, in slices of a fixed number of switches.
+//!
+//! Runs repeat although the host's timing does not: a launch is only admitted between two slices, one at a time, and
+//! if timing could change a result, the scheduler stands still there until the host has enqueued or begun to wait.
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use corosensei::stack::DefaultStack;
+use rustc_hash::FxHashSet;
+use tandem_pipes::{End, Pipe};
+use tandem_runtime::device::HostWait;
+use tandem_runtime::{log, os};
+
+use super::engine::Engine;
+use super::mailbox::{Mailbox, Next, Order};
+use super::task::{Launched, STACK_BYTES, Task};
+use crate::circuit::{Circuit, Job, pipe_ring};
+use crate::diagnose::Waits;
+use crate::lower::SiteKind;
+
+const SLICE: u64 = 4096;
+/// Autorun kernels that get nowhere in this many slices are frozen until the next launch.
+const BARREN_SLICES: u32 = 4;
+/// How long the scheduler stands still for a host that neither enqueues nor waits.
+const GRACE: Duration = Duration::from_millis(50);
+const LINGER: Duration = Duration::from_micros(50);
+/// Nothing announces a change in memory or in a file, so kernels that wait for one look again after growing pauses.
+const PAUSES: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
+/// How often a design that never falls quiet is searched for deadlocks.
+const SEARCH_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Boxed, because queues and rings point to tasks.
+type Tasks = Vec<Box<Task>>;
+
+pub struct Scheduler {
+    mailbox: Arc<Mailbox>,
+    launches: Tasks,
+    autoruns: Tasks,
+    /// A kernel is one circuit, so its launches run one after the other.
+    held: Vec<(Job, Launched)>,
+    circuits: Vec<Arc<Circuit>>,
+    spare_stacks: Vec<DefaultStack>,
+    started: usize,
+    random: Option<fastrand::Rng>,
+    traits: Traits,
+    barren: u32,
+    pause: Duration,
+    /// The host let the grace period pass, and nothing has happened since to which it might react.
+    host_is_away: bool,
+    searched: Instant,
+    engine: Box<Engine>,
+}
+
+/// What holds for some task.
+#[derive(Clone, Copy, Default)]
+struct Traits {
+    polls: bool,
+    watches_memory: bool,
+    has_files: bool,
+    has_shared_pipes: bool,
+}
+
+impl Traits {
+    fn with(self, task: &Task) -> Self {
+        let (job, sites) = (&task.job, || task.job.code.sites.iter().map(|site| site.kind));
+        let mut pipes = (0..job.launch.args.len()).filter_map(|param| Pipe::of(pipe_ring(&job.launch, param)?));
+        Self {
+            polls: self.polls || sites().any(|kind| !matches!(kind, SiteKind::Transfer { blocking: true, .. })),
+            watches_memory: self.watches_memory || job.code.watches_memory(),
+            has_files: self.has_files || !job.files.is_empty(),
+            has_shared_pipes: self.has_shared_pipes || pipes.any(Pipe::is_shared),
+        }
+    }
+}
+
+impl Scheduler {
+    pub fn serve(mailbox: Arc<Mailbox>) {
+        let mut scheduler = Self {
+            random: mailbox.seed.map(fastrand::Rng::with_seed),
+            mailbox,
+            launches: Vec::new(),
+            autoruns: Vec::new(),
+            held: Vec::new(),
+            circuits: Vec::new(),
+            spare_stacks: Vec::new(),
+            started: 0,
+            traits: Traits::default(),
+            barren: 0,
+            pause: PAUSES[0],
+            host_is_away: false,
+            searched: Instant::now(),
+            engine: Engine::new(),
+        };
+        while let Err(reason) = os::guarded(|| {
+            scheduler.run();
+            Ok(())
+        }) {
+            scheduler.circuits.clone().iter().for_each(|circuit| scheduler.abandon(circuit, reason.clone()));
+        }
+    }
+
+    fn run(&mut self) {
+        while !(self.circuits.is_empty() && self.mailbox.close()) {
+            self.run_slice();
+            let quiet = self.engine.is_idle() || self.launches.is_empty() && self.barren >= BARREN_SLICES;
+            match self.next_order(quiet) {
+                Some(order) => self.obey(order),
+                None if quiet => self.fall_asleep(),
+                None => {
+                    self.answer_questions();
+                    if self.searched.elapsed() > SEARCH_INTERVAL {
+                        self.search_deadlock();
+                    }
+                    self.engine.rouse();
+                }
+            }
+        }
+    }
+
+    fn run_slice(&mut self) {
+        let before = self.engine.progress();
+        let length = self.random.as_mut().map_or(SLICE, |random| 1 << random.u32(0..=SLICE.ilog2()));
+        let end = self.engine.switches() + length;
+        while self.engine.switches() < end {
+            self.engine.rouse_after(self.engine.progress());
+            let (next, limit) = match &mut self.random {
+                None => (self.engine.pop(), end),
+                Some(random) => (pick(&self.engine, random), 0),
+            };
+            let Some(next) = next else { break };
+            self.engine.run(next, limit);
+            if let Some(task) = self.engine.ended.take() {
+                self.retire(task);
+            }
+        }
+        if self.circuits.iter().fold(false, |moved, circuit| circuit.flush_files() || moved) {
+            self.engine.rouse();
+        }
+        self.engine.rouse_after(self.engine.progress());
+        (self.barren, self.pause) =
+            if self.engine.progress() == before { (self.barren.saturating_add(1), self.pause) } else { (0, PAUSES[0]) };
+    }
+
+    /// Blocking transfers alone give the same results in any order, and a design with an outside has no fixed order.
+    fn timing_matters(&self) -> bool {
+        self.random.is_some() || self.traits.polls && !self.traits.has_files && !self.traits.has_shared_pipes
+    }
+
+    fn next_order(&mut self, quiet: bool) -> Option<Order> {
+        let mut deadline = None;
+        loop {
+            match self.mailbox.next() {
+                Next::Order(order) => return Some(order),
+                Next::Nothing if !quiet && !self.host_is_away && self.timing_matters() => {}
+                _ => return None,
+            }
+            let left = deadline.get_or_insert_with(|| Instant::now() + GRACE).saturating_duration_since(Instant::now());
+            self.host_is_away = left.is_zero() && !self.mailbox.expects_order();
+            if !os::linger(LINGER, || self.mailbox.has_news()) && !self.host_is_away {
+                thread::park_timeout(left.max(PAUSES[0]));
+            }
+        }
+    }
+
+    fn fall_asleep(&mut self) {
+        let failed = self.answer_questions();
+        if failed || self.pause == PAUSES[0] && os::linger(LINGER, || self.mailbox.has_news()) || self.search_deadlock()
+        {
+            return;
+        }
+        if self.traits.has_files || self.traits.watches_memory && !self.launches.is_empty() {
+            thread::park_timeout(self.pause);
+        } else {
+            thread::park();
+        }
+        self.pause = (2 * self.pause).min(PAUSES[1]);
+        self.engine.rouse();
+    }
+
+    fn obey(&mut self, order: Order) {
+        (self.host_is_away, self.barren) = (false, 0);
+        match order {
+            Order::Autorun(jobs) => {
+                for job in jobs.into_iter().map(Arc::new) {
+                    for unit in job.circuit.design.units_of(job.launch.kernel) {
+                        match self.spawn(job.clone(), unit) {
+                            Ok(task) => self.autoruns.push(task),
+                            Err(reason) => return log::report(&format!("error: {reason}")),
+                        }
+                    }
+                }
+            }
+            Order::Launch(job, launched) => self.admit(job, launched),
+            Order::Abandon(circuit, reason) => self.abandon(&circuit, reason),
+            Order::Release(circuit, _done) => {
+                self.remove(|task| Arc::ptr_eq(&task.job.circuit, &circuit));
+                self.circuits.retain(|other| !Arc::ptr_eq(other, &circuit));
+                circuit.leftovers().inspect(|warning| log::report(warning));
+            }
+        }
+    }
+
+    fn admit(&mut self, job: Job, launched: Launched) {
+        if self.launches.iter().any(|task| task.job.is_same_kernel(&job)) {
+            return self.held.push((job, launched));
+        }
+        let unit = job.circuit.design.units_of(job.launch.kernel).start;
+        match self.spawn(Arc::new(job), unit) {
+            Ok(task) => {
+                task.launch.replace(Some(launched));
+                self.launches.push(task);
+            }
+            Err(reason) => (launched.done)(Err(reason)),
+        }
+    }
+
+    fn spawn(&mut self, job: Arc<Job>, unit: usize) -> Result<Box<Task>, String> {
+        let explain = |reason| format!("kernel `{}` {reason}", job.kernel().name);
+        if !self.circuits.iter().any(|known| Arc::ptr_eq(known, &job.circuit)) {
+            self.circuits.push(job.circuit.clone());
+        }
+        job.open_files().map_err(explain)?;
+        let stack = self.spare_stacks.pop().map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
+        let stack = stack.map_err(|error| explain(format!("cannot have a stack: {error}")))?;
+        self.started += 1;
+        let task = Task::new(&self.engine, job, unit, stack, self.started)?;
+        self.traits = self.traits.with(&task);
+        self.engine.push(&task);
+        Ok(task)
+    }
+
+    /// Takes tasks out of everything that points to them.
+    fn remove(&mut self, gone: impl Fn(&Task) -> bool) -> Tasks {
+        let mut removed: Tasks = self.launches.extract_if(.., |task| gone(task)).collect();
+        removed.extend(self.autoruns.extract_if(.., |task| gone(task)));
+        let addresses: FxHashSet<_> = removed.iter().map(|task| ptr::from_ref(&**task)).collect();
+        self.engine.withdraw(|task| addresses.contains(&task));
+        removed
+            .iter()
+            .filter_map(|task| task.blocked_on())
+            .for_each(|ring| ring.waiter().store(ptr::null_mut(), Relaxed));
+        let one_of_each = self.autoruns.chunk_by(|a, b| Arc::ptr_eq(&a.job, &b.job)).map(|copies| &copies[0]);
+        self.traits = one_of_each.chain(&self.launches).fold(Traits::default(), |traits, task| traits.with(task));
+        removed
+    }
+
+    /// Deals with a task that has returned or has failed by its own fault.
+    fn retire(&mut self, task: *const Task) {
+        for task in self.remove(|other| ptr::eq(other, task)) {
+            let failure = task.failure.take();
+            for other in self
+                .launches
+                .iter()
+                .filter(|other| failure.is_some() && Arc::ptr_eq(&other.job.circuit, &task.job.circuit))
+            {
+                other.lost_peers.borrow_mut().push(task.unit);
+            }
+            self.complete(*task, failure.map_or(Ok(()), Err));
+        }
+    }
+
+    fn complete(&mut self, task: Task, outcome: Result<(), String>) {
+        let Task { job, launch, stack, .. } = task;
+        self.spare_stacks.push(stack);
+        self.host_is_away = false;
+        let next =
+            self.held.iter().position(|(held, _)| held.is_same_kernel(&job)).map(|index| self.held.remove(index));
+        match (launch.into_inner(), outcome) {
+            (Some(launched), outcome) => (launched.done)(outcome),
+            (None, outcome) => outcome.err().into_iter().for_each(|reason| log::report(&format!("error: {reason}"))),
+        }
+        if let Some((job, launched)) = next {
+            self.admit(job, launched);
+        }
+    }
+
+    /// Fails launches that are stuck. What they have written goes too, so that the next attempt starts afresh.
+    fn fail(&mut self, stuck: impl Fn(&Task) -> bool, mut reason: String) {
+        let failed = self.remove(|task| !task.is_autorun() && stuck(task));
+        for task in &failed {
+            let outputs = task.job.circuit.design.ports(task.unit).filter(|port| port.end == End::Write);
+            let rings = outputs.flat_map(|port| task.job.rings(port.target));
+            let is_local = |ring: &tandem_pipes::Ring| !Pipe::of(*ring).is_some_and(Pipe::is_shared);
+            rings.filter(|ring| is_local(ring) && ring.waiter().load(Relaxed).is_null()).for_each(|ring| ring.clear());
+            task.job.circuit.flush_files();
+        }
+        failed.into_iter().for_each(|task| self.complete(*task, Err(std::mem::take(&mut reason))));
+    }
+
+    fn abandon(&mut self, circuit: &Arc<Circuit>, reason: String) {
+        let held: Vec<_> = self.held.extract_if(.., |(job, _)| Arc::ptr_eq(&job.circuit, circuit)).collect();
+        self.fail(|task| Arc::ptr_eq(&task.job.circuit, circuit), reason);
+        held.into_iter().for_each(|(_, launched)| (launched.done)(Err(String::new())));
+    }
+
+    /// Fails the launches that can never go on, whatever the host does. Says whether there were any.
+    fn search_deadlock(&mut self) -> bool {
+        self.searched = Instant::now();
+        !self.launches.is_empty() && self.examine(None)
+    }
+
+    fn answer_questions(&mut self) -> bool {
+        self.mailbox
+            .questions()
+            .iter()
+            .fold(false, |failed, (circuit, wait)| self.examine(Some((circuit, wait))) || failed)
+    }
+
+    fn examine(&mut self, question: Option<(&Arc<Circuit>, &HostWait)>) -> bool {
+        let waits = Waits::new(&self.launches, &self.autoruns, &self.held, question);
+        let Some((dead, report)) = waits.deadlock() else {
+            question.inspect(|(circuit, _)| *circuit.stall.lock() = waits.stall(circuit, self.started));
+            return false;
+        };
+        self.fail(|task| dead.contains(&ptr::from_ref(task)), report);
+        true
+    }
+}
+
+/// Takes any task from the queue, and lets it make a few transfers or many.
+fn pick<'a>(engine: &'a Engine, random: &mut fastrand::Rng) -> Option<&'a Task> {
+    for _ in 0..random.u32(0..16) {
+        engine.push(engine.pop()?);
+    }
+    engine.burst.set((1 << random.u32(0..6)) - 1);
+    engine.pop()
+}

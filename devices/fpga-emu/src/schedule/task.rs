@@ -1,0 +1,174 @@
+//! A running kernel: one launch, or one copy of an autorun kernel.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use corosensei::stack::{DefaultStack, Stack};
+use tandem_cpu::Frame;
+use tandem_pipes::Ring;
+use tandem_runtime::device::Completion;
+
+use super::engine::{Engine, Link};
+use super::fiber::Context;
+use super::hooks;
+use crate::circuit::Job;
+use crate::lower::Site;
+
+/// Large private arrays are not on the stack. Only the pages that are touched cost memory.
+pub const STACK_BYTES: usize = 1 << 20;
+
+/// What a switch touches comes first, in one cache line.
+#[repr(C, align(64))]
+pub struct Task {
+    pub next: Link,
+    pub context: Context,
+    pub engine: *const Engine,
+    /// Where the task last gave up control, and the address of the ring there, if any.
+    site: Cell<usize>,
+    ring: Cell<usize>,
+    pub id: [u64; 3],
+
+    pub unit: usize,
+    pub job: Arc<Job>,
+    /// `None` for an autorun kernel.
+    pub launch: RefCell<Option<Launched>>,
+    pub failure: Cell<Option<String>>,
+    /// Units of the same program that failed while this task ran, and so will not do their part.
+    pub lost_peers: RefCell<Vec<usize>>,
+    pub resting: Cell<bool>,
+    /// Counts the times that the task was seen to achieve something, other than by blocking.
+    pub works: Cell<u64>,
+    pub arrival: Cell<(usize, u64)>,
+    circle: Cell<Circle>,
+    frame: RefCell<Option<Frame>>,
+    pub stack: DefaultStack,
+}
+
+pub struct Launched {
+    pub order: u64,
+    pub done: Completion,
+}
+
+/// Brent's search for a cycle among the states of a task, while nothing else moves.
+#[derive(Clone, Copy, Default)]
+struct Circle {
+    progress: u64,
+    landmark: u64,
+    steps: u64,
+    laps: u32,
+}
+
+impl Task {
+    /// `serial` counts the tasks so far.
+    pub fn new(
+        engine: &Engine,
+        job: Arc<Job>,
+        unit: usize,
+        stack: DefaultStack,
+        serial: usize,
+    ) -> Result<Box<Self>, String> {
+        let task = Box::new(Self {
+            next: Link::new(ptr::null()),
+            context: Context::default(),
+            engine,
+            site: Cell::new(0),
+            ring: Cell::new(0),
+            id: job.circuit.design.units[unit].id,
+            unit,
+            frame: RefCell::new(None),
+            job,
+            launch: RefCell::new(None),
+            failure: Cell::new(None),
+            lost_peers: RefCell::default(),
+            resting: Cell::new(false),
+            works: Cell::new(0),
+            arrival: Cell::default(),
+            circle: Cell::default(),
+            stack,
+        });
+        let address = ptr::from_ref(&*task) as usize;
+        task.frame.replace(Some(task.job.code.kernel.prepare(&task.job.launch, address as u64)?));
+        // Stacks that all began at a page boundary would fight over the same few sets of the cache.
+        let top = task.stack.base().get() - serial % 21 * 192;
+        // SAFETY: the stack is unused, and `main` gets the task, which outlives it.
+        unsafe { task.context.prepare(top, Self::main, address) };
+        Ok(task)
+    }
+
+    unsafe extern "C" fn main(address: usize) -> ! {
+        // SAFETY: `new` passed the task.
+        let task = unsafe { &*(address as *const Self) };
+        while let Some(frame) = &mut *task.frame.borrow_mut() {
+            // SAFETY: the runtime keeps the memory of a launch until it is done.
+            unsafe { frame.run() };
+            if !task.is_autorun() {
+                break;
+            }
+        }
+        hooks::flush_files(task);
+        task.engine().leave(task)
+    }
+
+    pub fn engine(&self) -> &Engine {
+        // SAFETY: the scheduler drops its tasks before its engine.
+        unsafe { &*self.engine }
+    }
+
+    pub fn is_autorun(&self) -> bool {
+        self.job.kernel().autorun
+    }
+
+    pub fn name(&self) -> String {
+        self.job.circuit.design.unit_name(&self.job.circuit.module, self.unit)
+    }
+
+    pub fn waits_at(&self, site: usize, ring: usize) {
+        self.site.set(site);
+        self.ring.set(ring);
+    }
+
+    pub fn site(&self) -> Option<Site> {
+        self.job.code.sites.get(self.site.get()).copied()
+    }
+
+    /// The ring of the transfer at which the task last waited.
+    pub fn ring(&self) -> Option<Ring<'_>> {
+        // SAFETY: the job keeps its channels, and the launch its pipes.
+        (self.ring.get() != 0).then(|| unsafe { Ring::at(self.ring.get()) })
+    }
+
+    /// The ring that will wake this task.
+    pub fn blocked_on(&self) -> Option<Ring<'_>> {
+        self.ring().filter(|ring| ptr::eq(ring.waiter().load(Relaxed).cast(), self))
+    }
+
+    /// Ends the task from within.
+    pub fn fail(&self, site: usize, reason: String) -> ! {
+        let place = self.job.circuit.module.locate(self.job.code.sites[site].pos);
+        self.failure.set(Some(format!("{place}: kernel `{}` {reason}", self.name())));
+        drop((place, reason));
+        self.engine().leave(self)
+    }
+
+    /// Whether the task has been in this state before, with no progress anywhere since.
+    ///
+    /// It takes two laps: the first may have begun with values that were read before the last progress.
+    pub fn goes_in_circles(&self, progress: u64, state: Option<u64>) -> bool {
+        let mut circle = self.circle.get();
+        match state.filter(|_| circle.progress == progress) {
+            None => circle = Circle { progress, landmark: state.unwrap_or(0), steps: 1, laps: 0 },
+            Some(state) if state == circle.landmark => circle.laps += 1,
+            Some(state) => {
+                circle.steps += 1;
+                if circle.steps.is_power_of_two() {
+                    (circle.landmark, circle.laps) = (state, 0);
+                }
+            }
+        }
+        let found = circle.laps >= 2;
+        self.circle.set(if found { Circle { steps: 1, laps: 0, ..circle } } else { circle });
+        found
+    }
+}
