@@ -5,8 +5,8 @@
 use opencl_sys::cl_icd::_cl_icd_dispatch;
 
 use crate::api::{
-    build, context, device, device_info, event, image, kernel, launch, memory, pipe, platform, program, queue, svm,
-    transfer, usm,
+    build, context, device, device_info, event, image, image_transfer, kernel, launch, memory, pipe, platform, program,
+    queue, sampler, svm, transfer, usm,
 };
 use crate::export::export;
 use crate::handle::{Raw, release, retain};
@@ -49,6 +49,25 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clCreateUserEvent: Create, event::create_user;
             clSetUserEventStatus: Status, event::set_user_status;
             clGetSupportedImageFormats: Status, image::supported_formats;
+            clCreateImage: Create, image::create;
+            clCreateImage2D: Create, image::create_plane;
+            clCreateImage3D: Create, image::create_volume;
+            clCreateImageWithProperties: Create, image::create_with_properties;
+            clGetImageInfo: Query, image::info;
+            clEnqueueReadImage: Enqueue, image_transfer::read;
+            clEnqueueWriteImage: Enqueue, image_transfer::write;
+            clEnqueueCopyImage: Enqueue, image_transfer::copy;
+            clEnqueueCopyImageToBuffer: Enqueue, image_transfer::copy_to_buffer;
+            clEnqueueCopyBufferToImage: Enqueue, image_transfer::copy_from_buffer;
+            clEnqueueFillImage: Enqueue, image_transfer::fill;
+            clEnqueueMapImage: Create, image_transfer::map;
+            clCreateSampler: Create, sampler::create;
+            clCreateSamplerWithProperties: Create, sampler::create_with_properties;
+            clRetainSampler: Status, retain::<sampler::Sampler>;
+            clReleaseSampler: Status, release::<sampler::Sampler>;
+            clGetSamplerInfo: Query, sampler::info;
+            clGetKernelSubGroupInfo: Status, kernel::sub_group_info;
+            clGetKernelSubGroupInfoKHR: Status, kernel::sub_group_info;
             clCreateKernel: Create, kernel::create;
             clCreateKernelsInProgram: Status, kernel::create_all;
             clRetainKernel: Status, retain::<kernel::Kernel>;
@@ -116,19 +135,6 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clEnqueueMigrateMemObjects: Enqueue, transfer::migrate;
             clUnloadCompiler: Status, || Ok(());
             clSetCommandQueueProperty: Absent;
-            clCreateImage2D: Absent;
-            clCreateImage3D: Absent;
-            clGetImageInfo: Absent;
-            clCreateSampler: Absent;
-            clRetainSampler: Absent;
-            clReleaseSampler: Absent;
-            clGetSamplerInfo: Absent;
-            clEnqueueReadImage: Absent;
-            clEnqueueWriteImage: Absent;
-            clEnqueueCopyImage: Absent;
-            clEnqueueCopyImageToBuffer: Absent;
-            clEnqueueCopyBufferToImage: Absent;
-            clEnqueueMapImage: Absent;
             clCreateFromGLBuffer: Absent;
             clCreateFromGLTexture2D: Absent;
             clCreateFromGLTexture3D: Absent;
@@ -146,8 +152,6 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clEnqueueReleaseD3D10ObjectsKHR: Absent;
             clCreateSubDevicesEXT: Absent;
             clCreateEventFromGLsyncKHR: Absent;
-            clCreateImage: Absent;
-            clEnqueueFillImage: Absent;
             clCreateFromGLTexture: Absent;
             clGetDeviceIDsFromD3D11KHR: Absent;
             clCreateFromD3D11BufferKHR: Absent;
@@ -163,14 +167,10 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clEnqueueAcquireEGLObjectsKHR: Absent;
             clEnqueueReleaseEGLObjectsKHR: Absent;
             clCreateEventFromEGLSyncKHR: Absent;
-            clCreateSamplerWithProperties: Absent;
-            clGetKernelSubGroupInfoKHR: Absent;
             clCreateProgramWithIL: Absent;
-            clGetKernelSubGroupInfo: Absent;
             clSetDefaultDeviceCommandQueue: Absent;
             clSetProgramReleaseCallback: Absent;
             clSetProgramSpecializationConstant: Absent;
-            clCreateImageWithProperties: Absent;
         }
     });
     &TABLE
@@ -194,6 +194,7 @@ pub fn extension_function(name: &str) -> Raw {
         clGetPlatformInfo as cl::cl_icd::clGetPlatformInfo_t: Query, platform::info;
         clCreateCommandQueueWithPropertiesKHR as cl::clCreateCommandQueueWithPropertiesKHR_t: Create, queue::create_with_properties;
         clCreateBufferWithPropertiesINTEL as cl::clCreateBufferWithPropertiesINTEL_t: Create, memory::create_buffer_with_properties;
+        clGetKernelSubGroupInfoKHR as cl::cl_icd::clGetKernelSubGroupInfo_t: Status, kernel::sub_group_info;
 
         clHostMemAllocINTEL as cl::clHostMemAllocINTEL_t: Create, usm::allocate_host;
         clDeviceMemAllocINTEL as cl::clDeviceMemAllocINTEL_t: Create, usm::allocate_device;

@@ -1,11 +1,12 @@
 //! `clGetDeviceInfo`.
 
 use opencl_sys as cl;
-use tandem_runtime::description::{BUFFER_ALIGNMENT, max_allocation};
+use tandem_runtime::description::{BUFFER_ALIGNMENT, SUB_GROUP_SIZES, max_allocation};
 use tandem_runtime::{Result, os};
 use tandem_shim::DeviceKind;
 
 use super::device::Device;
+use super::image;
 use super::platform::{RELEASE, extensions};
 use crate::handle::{Handle, Object, Raw};
 use crate::info::{Info, version};
@@ -73,7 +74,8 @@ fn execution(device: &Object<Device>, name: u32) -> Option<Info> {
         cl::CL_DEVICE_MAX_WORK_ITEM_SIZES => Info::list([group; 3]),
         cl::CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => group_size_multiple().into(),
         cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT | cl::CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => true.into(),
-        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => 0u32.into(),
+        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => (group as u32).into(),
+        cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL => Info::list(SUB_GROUP_SIZES.iter().map(|&size| size as usize)),
         cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => false.into(),
         cl::CL_DEVICE_MAX_PARAMETER_SIZE => 4096usize.into(),
         cl::CL_DEVICE_PRINTF_BUFFER_SIZE => (1usize << 20).into(),
@@ -151,16 +153,17 @@ fn memory(device: &Object<Device>, name: u32) -> Option<Info> {
 
 fn images(_: &Object<Device>, name: u32) -> Option<Info> {
     Some(match name {
-        cl::CL_DEVICE_IMAGE_SUPPORT => false.into(),
+        cl::CL_DEVICE_IMAGE_SUPPORT => true.into(),
         cl::CL_DEVICE_MAX_READ_IMAGE_ARGS
         | cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | cl::CL_DEVICE_MAX_SAMPLERS
-        | cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => 0u32.into(),
-        cl::CL_DEVICE_IMAGE2D_MAX_WIDTH..=cl::CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => 0usize.into(),
+        | cl::CL_DEVICE_MAX_SAMPLERS => MAX_ARGUMENTS.into(),
+        cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT | cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => 1u32.into(),
+        cl::CL_DEVICE_IMAGE2D_MAX_WIDTH | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT => image::MAX_PLANE.into(),
+        cl::CL_DEVICE_IMAGE3D_MAX_WIDTH..=cl::CL_DEVICE_IMAGE3D_MAX_DEPTH | cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => {
+            image::MAX_VOLUME.into()
+        }
+        cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => image::MAX_BUFFER.into(),
         _ => return None,
     })
 }

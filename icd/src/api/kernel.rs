@@ -9,6 +9,7 @@ use tandem_runtime::{self as runtime, Argument, Code, Result, bail, ensure};
 use super::device::{self, Device};
 use super::memory::Memory;
 use super::program::Program;
+use super::sampler::Sampler;
 use crate::ffi::{Address, Out, Text};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
 use crate::info::Info;
@@ -66,6 +67,23 @@ impl Kernel {
             let fits = !for_host || memory.host_end() == Some(host_end);
             ensure!(fits, InvalidArgValue, "{} takes a pipe whose other end the host has", name());
         }
+        if let ParamKind::Image { kind, access } = param.kind {
+            let image = memory.image()?;
+            ensure!(image.suits(kind), InvalidArgValue, "{} takes another kind of image", name());
+            let forbidden = match access {
+                Access::ReadOnly => cl::CL_MEM_WRITE_ONLY,
+                Access::WriteOnly => cl::CL_MEM_READ_ONLY,
+                Access::ReadWrite => cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_ONLY,
+            };
+            ensure!(
+                memory.flags & forbidden == 0,
+                InvalidArgValue,
+                "the flags of the image forbid the access of {}",
+                name()
+            );
+            return self.inner.set(index, Argument::Memory(&image.descriptor));
+        }
+        ensure!(memory.image().is_err(), InvalidMemObject, "{} does not take an image", name());
         self.inner.set(index, Argument::Memory(&memory.inner))
     }
 }
@@ -93,13 +111,19 @@ pub fn set_arg(kernel: Handle<Kernel>, index: u32, size: usize, value: Address) 
     let param = kernel.inner.param(index)?;
     let argument = match param.kind {
         ParamKind::Pointer(Space::Local) if value.is_null() => Argument::Local(size as u64),
-        ParamKind::Pointer(Space::Global | Space::Constant | Space::Generic) | ParamKind::Pipe { .. } => {
-            match kernel.handle::<Memory>(index, size, value)? {
-                Some(memory) => return kernel.set_memory(index, param, memory.get()?),
-                None => Argument::Address(0, None),
-            }
-        }
+        ParamKind::Pointer(Space::Global | Space::Constant | Space::Generic)
+        | ParamKind::Pipe { .. }
+        | ParamKind::Image { .. } => match kernel.handle::<Memory>(index, size, value)? {
+            Some(memory) => return kernel.set_memory(index, param, memory.get()?),
+            None => Argument::Address(0, None),
+        },
         _ if value.is_null() => bail!(InvalidArgValue, "{} needs a value", kernel.inner.describe(index)),
+        ParamKind::Sampler => {
+            let Some(sampler) = kernel.handle::<Sampler>(index, size, value)? else {
+                bail!(InvalidSampler, "{} takes a sampler", kernel.inner.describe(index));
+            };
+            return kernel.inner.set(index, Argument::Bytes(&sampler.get()?.bits().to_ne_bytes()));
+        }
         _ => Argument::Bytes(value.bytes(size)?),
     };
     kernel.inner.set(index, argument)
@@ -155,6 +179,45 @@ pub fn group_info(kernel: Handle<Kernel>, device: Handle<Device>, name: u32) -> 
     })
 }
 
+/// Sub-groups are runs of work-items in the order of their linear local ids.
+pub fn sub_group_info(
+    kernel: Handle<Kernel>,
+    device: Handle<Device>,
+    name: u32,
+    input_size: usize,
+    input: Address,
+    room: usize,
+    value: Address,
+    size_ret: Out<usize>,
+) -> Result {
+    let kernel = kernel.get()?;
+    let (limit, declaration) =
+        (kernel.inner.max_group_size(&kernel.device(device)?.driver)? as usize, kernel.inner.declaration());
+    let size = declaration.sub_group_size.unwrap_or(1) as usize;
+    let product = |most: usize| {
+        let count = input_size / size_of::<usize>();
+        let fits = !input.is_null() && input_size.is_multiple_of(size_of::<usize>()) && (1..=most).contains(&count);
+        ensure!(fits, InvalidValue, "the input of the query must be 1 to {most} sizes");
+        Ok(input.cast::<usize>().slice(count).iter().fold(1usize, |product, &size| product.saturating_mul(size)))
+    };
+    let info: Info = match name {
+        cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => product(3).map(|_| size)?.into(),
+        cl::CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => product(3)?.div_ceil(size).into(),
+        cl::CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+            let items = product(1)?.saturating_mul(size);
+            let local = declaration.required_group_size.map_or([items, 1, 1], |local| local.map(|size| size as usize));
+            let possible = items <= limit && local.iter().product::<usize>().next_multiple_of(size) == items;
+            let dimensions = if value.is_null() { 3 } else { (room / size_of::<usize>()).clamp(1, 3) };
+            Info::list(local.map(|size| if possible { size } else { 0 }).into_iter().take(dimensions))
+        }
+        cl::CL_KERNEL_MAX_NUM_SUB_GROUPS => limit.div_ceil(size).into(),
+        cl::CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),
+        cl::CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => (declaration.sub_group_size.unwrap_or(0) as usize).into(),
+        _ => Info::unknown(name)?,
+    };
+    info.deliver(room, value, size_ret)
+}
+
 pub fn arg_info(kernel: Handle<Kernel>, index: u32, name: u32) -> Result<Info> {
     let param = kernel.get()?.inner.param(index as usize)?;
     Ok(match name {
@@ -163,12 +226,12 @@ pub fn arg_info(kernel: Handle<Kernel>, index: u32, name: u32) -> Result<Info> {
         cl::CL_KERNEL_ARG_ADDRESS_QUALIFIER => match param.kind {
             ParamKind::Pointer(Space::Local) => cl::CL_KERNEL_ARG_ADDRESS_LOCAL,
             ParamKind::Pointer(Space::Constant) => cl::CL_KERNEL_ARG_ADDRESS_CONSTANT,
-            ParamKind::Pointer(_) => cl::CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            ParamKind::Pointer(_) | ParamKind::Image { .. } => cl::CL_KERNEL_ARG_ADDRESS_GLOBAL,
             _ => cl::CL_KERNEL_ARG_ADDRESS_PRIVATE,
         }
         .into(),
         cl::CL_KERNEL_ARG_ACCESS_QUALIFIER => match param.kind {
-            ParamKind::Pipe { access, .. } => match access {
+            ParamKind::Pipe { access, .. } | ParamKind::Image { access, .. } => match access {
                 Access::ReadOnly => cl::CL_KERNEL_ARG_ACCESS_READ_ONLY,
                 Access::WriteOnly => cl::CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
                 Access::ReadWrite => cl::CL_KERNEL_ARG_ACCESS_READ_WRITE,

@@ -8,6 +8,7 @@ use tandem_runtime::description::BUFFER_ALIGNMENT;
 use tandem_runtime::{self as runtime, Code, Result, bail, ensure, error};
 
 use super::context::{self, Context, Notify};
+use super::image::Image;
 use super::pipe::Windows;
 use crate::ffi::{self, Address, In};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
@@ -33,6 +34,7 @@ pub enum Shape {
     Buffer,
     SubBuffer(Ref<Memory>),
     Pipe(Mutex<Windows>),
+    Image(Image),
 }
 
 impl Kind for Memory {
@@ -178,6 +180,7 @@ pub fn info(memory: Handle<Memory>, name: u32) -> Result<Info> {
     let host = if memory.flags & cl::CL_MEM_USE_HOST_PTR == 0 { 0 } else { memory.inner.address() };
     Ok(match (name, &memory.shape) {
         (cl::CL_MEM_TYPE, Shape::Pipe(_)) => cl::CL_MEM_OBJECT_PIPE.into(),
+        (cl::CL_MEM_TYPE, Shape::Image(image)) => image.kind.into(),
         (cl::CL_MEM_TYPE, _) => cl::CL_MEM_OBJECT_BUFFER.into(),
         (cl::CL_MEM_FLAGS, _) => memory.flags.into(),
         (cl::CL_MEM_SIZE, _) => {
@@ -189,7 +192,10 @@ pub fn info(memory: Handle<Memory>, name: u32) -> Result<Info> {
         (cl::CL_MEM_MAP_COUNT, _) => (memory.mappings.lock().len() as u32).into(),
         (cl::CL_MEM_REFERENCE_COUNT, _) => memory.references().into(),
         (cl::CL_MEM_CONTEXT, _) => memory.context.raw().into(),
-        (cl::CL_MEM_ASSOCIATED_MEMOBJECT, Shape::SubBuffer(parent)) => parent.raw().into(),
+        (
+            cl::CL_MEM_ASSOCIATED_MEMOBJECT,
+            Shape::SubBuffer(parent) | Shape::Image(Image { parent: Some(parent), .. }),
+        ) => parent.raw().into(),
         (cl::CL_MEM_OFFSET, Shape::SubBuffer(parent)) => (memory.inner.address() - parent.inner.address()).into(),
         (cl::CL_MEM_ASSOCIATED_MEMOBJECT | cl::CL_MEM_OFFSET, _) => 0usize.into(),
         (cl::CL_MEM_PROPERTIES, _) => Info::list(memory.properties.iter().copied()),
