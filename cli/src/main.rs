@@ -2,8 +2,11 @@
 
 mod layout;
 mod run;
+mod sdk;
+mod sim;
+mod source;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -15,6 +18,8 @@ use crate::layout::{Intel, Prefix};
 #[derive(Parser)]
 #[command(name = "tandem", version)]
 enum Command {
+    /// Run a design from a RON testbench, with no host program
+    Sim(sim::Options),
     /// Run a program against Tandem alone, with nothing installed
     Run(run::Options),
     /// Lay out DIR/bin, DIR/lib and DIR/etc/OpenCL/vendors
@@ -41,6 +46,7 @@ fn seconds(text: &str) -> Result<f64, String> {
 
 fn tandem() -> Result<ExitCode> {
     match Command::parse() {
+        Command::Sim(options) => sim::run(&options),
         Command::Run(options) => run::run(options),
         Command::Install { prefix, identity } => {
             let vendors = Prefix::install(&prefix, identity.as_intel)?.vendors();
@@ -51,8 +57,18 @@ fn tandem() -> Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    tandem().unwrap_or_else(|error| {
-        eprintln!("tandem: error: {error:#}");
+    let mut args = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned());
+    let program = args.next().unwrap_or_default();
+    let (name, outcome) = match Path::new(&program).file_name().and_then(|name| name.to_str()) {
+        Some(name @ "aoc") => (name, sdk::aoc::run(args.collect()).map(|()| ExitCode::SUCCESS)),
+        Some(name @ "aocl") => (name, sdk::aocl::run(args.collect()).map(|()| ExitCode::SUCCESS)),
+        _ => ("tandem", tandem()),
+    };
+    outcome.unwrap_or_else(|error| {
+        // Messages that show a source line come complete.
+        let text = format!("{error:#}");
+        let prefix = if text.contains("error: ") { String::new() } else { format!("{name}: error: ") };
+        eprintln!("{prefix}{}", text.trim_end());
         ExitCode::FAILURE
     })
 }
