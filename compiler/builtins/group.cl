@@ -9,3 +9,197 @@ void group_copy(char *to, const char *from, size_t count, size_t size, size_t to
     }
     for (size_t i = 0; i < count; i++) __builtin_memcpy(to + i * to_stride * size, from + i * from_stride * size, size);
 }
+
+// Work-items exchange values through local memory: a word for each one in the largest group.
+local ulong *group_scratch(void) {
+    local ulong words[8192];
+    return words;
+}
+
+extern local ulong *group_scratch(void);
+
+static uint group_size(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
+
+// The work-items that take part in an operation, by their linear ids. A sub-group of one needs no barrier, so it
+// works in any control flow.
+typedef struct { uint first, count; bool is_alone; } team;
+
+static team work_group(void) { return (team){0, group_size(), false}; }
+
+static team sub_group(void) {
+    return (team){get_sub_group_id() * __sub_group_width(), get_sub_group_size(), __sub_group_width() == 1};
+}
+
+static local T *publish(T x) {
+    local T *cells = (local T *)group_scratch();
+    cells[get_local_linear_id()] = x;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return cells;
+}
+
+// Reads a cell before the next operation may overwrite it.
+static T collect(local T *cell) {
+    T x = *cell;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return x;
+}
+
+// The value that one member of the team has.
+static T exchange(team members, T x, uint member) {
+    return members.is_alone ? x : collect(publish(x) + members.first + min(member, members.count - 1));
+}
+
+#define ADD 0
+#define MIN 1
+#define MAX 2
+#define TOTAL 0
+#define INCLUSIVE 1
+#define EXCLUSIVE 2
+
+static T combine(team members, T x, int operation, int extent) {
+    T neutral = operation == ADD ? 0 : operation == MIN ? MOST : LEAST;
+    if (members.is_alone) return extent == EXCLUSIVE ? neutral : x;
+    local T *cells = publish(x) + members.first;
+    uint me = get_local_linear_id() - members.first;
+    if (me == 0) {
+        for (uint i = 1; i < members.count; i++)
+            cells[i] = x = operation == ADD ? x + cells[i] : operation == MIN ? min(x, cells[i]) : max(x, cells[i]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    T result = collect(cells + (extent == TOTAL ? members.count - 1 : extent == INCLUSIVE ? me : max(me, 1u) - 1));
+    return extent == EXCLUSIVE && me == 0 ? neutral : result;
+}
+
+T work_group_reduce_add(T x) { return combine(work_group(), x, ADD, TOTAL); }
+T work_group_reduce_min(T x) { return combine(work_group(), x, MIN, TOTAL); }
+T work_group_reduce_max(T x) { return combine(work_group(), x, MAX, TOTAL); }
+T work_group_scan_inclusive_add(T x) { return combine(work_group(), x, ADD, INCLUSIVE); }
+T work_group_scan_inclusive_min(T x) { return combine(work_group(), x, MIN, INCLUSIVE); }
+T work_group_scan_inclusive_max(T x) { return combine(work_group(), x, MAX, INCLUSIVE); }
+T work_group_scan_exclusive_add(T x) { return combine(work_group(), x, ADD, EXCLUSIVE); }
+T work_group_scan_exclusive_min(T x) { return combine(work_group(), x, MIN, EXCLUSIVE); }
+T work_group_scan_exclusive_max(T x) { return combine(work_group(), x, MAX, EXCLUSIVE); }
+int work_group_all(int x) { return work_group_reduce_min(x != 0); }
+int work_group_any(int x) { return work_group_reduce_max(x != 0); }
+
+T sub_group_reduce_add(T x) { return combine(sub_group(), x, ADD, TOTAL); }
+T sub_group_reduce_min(T x) { return combine(sub_group(), x, MIN, TOTAL); }
+T sub_group_reduce_max(T x) { return combine(sub_group(), x, MAX, TOTAL); }
+T sub_group_scan_inclusive_add(T x) { return combine(sub_group(), x, ADD, INCLUSIVE); }
+T sub_group_scan_inclusive_min(T x) { return combine(sub_group(), x, MIN, INCLUSIVE); }
+T sub_group_scan_inclusive_max(T x) { return combine(sub_group(), x, MAX, INCLUSIVE); }
+T sub_group_scan_exclusive_add(T x) { return combine(sub_group(), x, ADD, EXCLUSIVE); }
+T sub_group_scan_exclusive_min(T x) { return combine(sub_group(), x, MIN, EXCLUSIVE); }
+T sub_group_scan_exclusive_max(T x) { return combine(sub_group(), x, MAX, EXCLUSIVE); }
+int sub_group_all(int x) { return sub_group_reduce_min(x != 0); }
+int sub_group_any(int x) { return sub_group_reduce_max(x != 0); }
+
+T work_group_broadcast(T value, int x, int y, int z) {
+    return exchange(work_group(), value, (z * get_local_size(1) + y) * get_local_size(0) + x);
+}
+
+// Sub-groups are runs of consecutive work-items.
+
+uint get_max_sub_group_size(void) { return __sub_group_width(); }
+uint get_sub_group_id(void) { return (uint)get_local_linear_id() / __sub_group_width(); }
+uint get_sub_group_local_id(void) { return (uint)get_local_linear_id() % __sub_group_width(); }
+uint get_num_sub_groups(void) { return (group_size() - 1) / __sub_group_width() + 1; }
+
+uint get_enqueued_num_sub_groups(void) {
+    uint size = get_enqueued_local_size(0) * get_enqueued_local_size(1) * get_enqueued_local_size(2);
+    return (size - 1) / __sub_group_width() + 1;
+}
+
+uint get_sub_group_size(void) {
+    uint width = __sub_group_width();
+    return width == 1 ? 1 : min(width, group_size() - get_sub_group_id() * width);
+}
+
+void sub_group_barrier(void) {
+    if (__sub_group_width() > 1) barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+T sub_group_shuffle(T x, uint member) { return exchange(sub_group(), x, member); }
+T sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle(x, get_sub_group_local_id() ^ mask); }
+T sub_group_shuffle_up(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() - delta); }
+T sub_group_shuffle_down(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() + delta); }
+T sub_group_broadcast(T x, uint member) { return sub_group_shuffle(x, member); }
+T sub_group_non_uniform_broadcast(T x, uint member) { return sub_group_shuffle(x, member); }
+T sub_group_broadcast_first(T x) { return sub_group_shuffle(x, 0); }
+T intel_sub_group_shuffle(T x, uint member) { return sub_group_shuffle(x, member); }
+T intel_sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle_xor(x, mask); }
+
+// Shuffles two values as if one sub-group's followed the other's.
+static T shuffle_pair(T low, T high, uint index) {
+    uint width = __sub_group_width();
+    T from_low = sub_group_shuffle(low, index % width), from_high = sub_group_shuffle(high, index % width);
+    return index < width ? from_low : from_high;
+}
+
+T intel_sub_group_shuffle_down(T current, T next, uint delta) {
+    return shuffle_pair(current, next, get_sub_group_local_id() + delta);
+}
+
+T intel_sub_group_shuffle_up(T previous, T current, uint delta) {
+    return shuffle_pair(previous, current, __sub_group_width() + get_sub_group_local_id() - delta);
+}
+
+// Each row of a block has a word for each member of a sub-group.
+
+uint8 block_read(const global uint *block, int rows) {
+    uint8 words = 0;
+    for (int row = 0; row < rows; row++) words[row] = block[row * __sub_group_width() + get_sub_group_local_id()];
+    return words;
+}
+
+void block_write(global uint *block, int rows, uint8 words) {
+    for (int row = 0; row < rows; row++) block[row * __sub_group_width() + get_sub_group_local_id()] = words[row];
+}
+
+// Ballots. A sub-group has 64 members at most.
+
+static uint4 ballot_of(ulong bits) { return (uint4)(as_uint2(bits), 0, 0); }
+static ulong own_bit(void) { return 1ul << get_sub_group_local_id(); }
+static ulong member_bits(void) { return (2ul << (get_sub_group_size() - 1)) - 1; }
+static ulong votes(uint4 ballot) { return as_ulong(ballot.xy) & member_bits(); }
+
+uint4 get_sub_group_eq_mask(void) { return ballot_of(own_bit()); }
+uint4 get_sub_group_lt_mask(void) { return ballot_of(own_bit() - 1); }
+uint4 get_sub_group_le_mask(void) { return ballot_of(2 * own_bit() - 1); }
+uint4 get_sub_group_ge_mask(void) { return ballot_of(-own_bit() & member_bits()); }
+uint4 get_sub_group_gt_mask(void) { return ballot_of(-(2 * own_bit()) & member_bits()); }
+uint4 sub_group_ballot(int vote) { return ballot_of(sub_group_reduce_add(vote ? own_bit() : 0)); }
+int sub_group_inverse_ballot(uint4 ballot) { return (votes(ballot) & own_bit()) != 0; }
+int sub_group_ballot_bit_extract(uint4 ballot, uint index) { return ballot[index / 32] >> index & 1; }
+uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(votes(ballot)); }
+uint sub_group_ballot_inclusive_scan(uint4 ballot) { return popcount(votes(ballot) & (2 * own_bit() - 1)); }
+uint sub_group_ballot_exclusive_scan(uint4 ballot) { return popcount(votes(ballot) & (own_bit() - 1)); }
+uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(votes(ballot)); }
+uint sub_group_ballot_find_msb(uint4 ballot) { return 63 - clz(votes(ballot)); }
+
+// Pipes. A reservation is one more than the number of its first packet, and zero if it failed.
+
+ulong pipe_reserve(global void *handle, uint count, int writes) {
+    return __builtin_host("pipe_reserve", handle, count, writes);
+}
+
+extern ulong pipe_reserve(global void *handle, uint count, int writes);
+
+ulong work_group_pipe_reserve(global void *handle, uint count, int writes) {
+    return work_group_broadcast(get_local_linear_id() == 0 ? pipe_reserve(handle, count, writes) : 0, 0);
+}
+
+ulong sub_group_pipe_reserve(global void *handle, uint count, int writes) {
+    return sub_group_broadcast_first(get_sub_group_local_id() == 0 ? pipe_reserve(handle, count, writes) : 0);
+}
+
+int pipe_access(global void *handle, ulong reservation, uint index, void *packet, ulong size, int writes) {
+    if (reservation == 0) return -1;
+    global void *slot = (global void *)__builtin_host("pipe_slot", handle, reservation - 1 + index);
+    if (writes) __builtin_memcpy(slot, packet, size);
+    else __builtin_memcpy(packet, slot, size);
+    return 0;
+}
+
+uint pipe_fill(global void *handle) { return __builtin_host("pipe_fill", handle); }
+uint pipe_capacity(global void *handle) { return __builtin_host("pipe_capacity", handle); }

@@ -50,6 +50,13 @@ impl Pipe {
         moved
     }
 
+    /// Counts packets as moved at once, if there are enough, and gives the number of the first. The caller then
+    /// reads or writes their [`Ring::slot`]s, before any kernel at the other end runs.
+    pub fn reserve(&self, end: End, count: u64) -> Option<u64> {
+        let _lock = self.watchers.lock();
+        (self.ring().available(end) >= count).then(|| self.ring().counter(end).fetch_add(count, Relaxed))
+    }
+
     /// Whether a packet could move now. If not, this thread is unparked when that may have changed.
     pub fn watch(&self, end: End) -> bool {
         let mut watchers = self.watchers.lock();

@@ -99,6 +99,20 @@ impl<'a> Ring<'a> {
         &self.header().waiter
     }
 
+    pub(crate) fn counter(self, end: End) -> &'a AtomicU64 {
+        if end == End::Read { &self.header().read } else { &self.header().written }
+    }
+
+    /// Where the packet with this number lies.
+    pub fn slot(self, number: u64) -> *mut u8 {
+        let header = self.header();
+        self.0
+            .as_ptr()
+            .wrapping_add(1)
+            .cast::<u8>()
+            .wrapping_add(((number & header.mask) * header.packet_size) as usize)
+    }
+
     /// Moves one packet, or its first `bytes`, and says whether it could.
     ///
     /// # Safety
@@ -107,12 +121,11 @@ impl<'a> Ring<'a> {
         if self.available(end) == 0 {
             return false;
         }
-        let header = self.header();
-        let counter = if end == End::Read { &header.read } else { &header.written };
+        let counter = self.counter(end);
         let count = counter.load(Relaxed);
-        // SAFETY: the masked index names a slot of this ring, and the copy stays within both packets.
+        let slot = self.slot(count);
+        // SAFETY: the copy stays within both packets.
         unsafe {
-            let slot = self.0.as_ptr().add(1).cast::<u8>().add(((count & header.mask) * header.packet_size) as usize);
             let (from, to) = if end == End::Read { (slot, packet) } else { (packet, slot) };
             ptr::copy_nonoverlapping(from, to, bytes.min(self.packet_size()));
         }

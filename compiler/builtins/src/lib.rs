@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tandem_clc::emit::Shape;
 use tandem_clc::{Dialect, Error, Input};
-use tandem_ir::{Builder, FuncId, Function, Linkage, Module, Op, Type};
+use tandem_ir::{FuncId, Linkage, Module};
 
 /// Defines every imported function that is a built-in. Other imports stay as they are.
 pub fn link(module: &mut Module) {
@@ -44,38 +44,23 @@ fn compile(name: &str) -> Option<Result<Module, Error>> {
     let (plain, suffix) = name.split_once('.')?;
     let shape = if suffix.is_empty() { None } else { Some(Shape::from_suffix(suffix)?) };
     let source = source::assemble(plain, shape)?;
-    let options = "-cl-std=CL2.0 -w";
+    let options = "-cl-std=CL2.0 -w -builtin-library";
     let input =
         Input { name, source: source.as_bytes(), options, headers: &[], dialect: Dialect::Standard, capabilities: &[] };
     Some(tandem_clc::compile(&input).map(|compiled| adapt(compiled.module, name)))
 }
 
-/// Gives the functions of a freshly compiled built-in the names and bodies that they have in a program.
+/// Gives the functions of a freshly compiled built-in the names that they have in a program.
 fn adapt(mut module: Module, name: &str) -> Module {
     module.forget_positions();
-    for id in module.functions.keys() {
-        let function = &mut module.functions[id];
+    for function in module.functions.values_mut() {
         if function.name == source::ENTRY {
             (function.name, function.linkage) = (name.to_owned(), Linkage::Shared);
-        } else if let Some(service) = function.name.strip_prefix("host_").map(str::to_owned) {
-            call_host(&mut module, id, &service);
         } else if function.linkage == Linkage::Import && !function.name.contains('.') {
             function.name.push('.');
         }
     }
     module
-}
-
-/// Defines a function as a call of the host process.
-fn call_host(module: &mut Module, id: FuncId, service: &str) {
-    let function = module.host_function(service);
-    let func = &mut module.functions[id];
-    func.linkage = Linkage::Internal;
-    let (args, result) = (func.params().to_vec(), func.results.first().copied());
-    let pure = args.iter().all(|&arg| !func.ty(arg).is_ptr());
-    let mut code = Builder::new(func, Function::ENTRY);
-    let value = code.push(Op::Host { function, pure }, result.unwrap_or(Type::VOID), &args);
-    code.ret(result.map(|_| value).as_slice());
 }
 
 #[cfg(test)]

@@ -2,8 +2,9 @@
 //!
 //! An item starts at each line that has a letter or `#` in its first column. Those that begin with `static`,
 //! `extern`, `typedef`, `constant` or `#define` are helpers, which come along wherever their names are used.
-//! The others are built-ins, which reach one another as any program does. An `extern` function whose name starts
-//! with `host_` is a service of the host process.
+//! The others are built-ins, which reach one another as any program does. Two functions exist for
+//! the library alone: `__builtin_host("name", ...)` calls the host process, and `__builtin_polynomial(x, ...)`
+//! evaluates a polynomial whose coefficients are listed from the constant term up.
 
 use std::fmt::Write;
 use std::sync::OnceLock;
@@ -52,8 +53,11 @@ fn files(shape: Option<Shape>) -> Vec<&'static File> {
     }
 }
 
-fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|next: char| !(next.is_ascii_alphanumeric() || next == '_')).filter(|word| !word.is_empty())
+/// The names in some text. That of a function includes its `(`, which tells it from a variable's.
+fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let is_separator = |next: char| !(next.is_ascii_alphanumeric() || next == '_');
+    let pieces = text.split_inclusive(is_separator).filter(|piece| piece.starts_with(char::is_alphabetic));
+    pieces.map(move |piece| piece.trim_end_matches(|last| last != '(' && is_separator(last)))
 }
 
 impl File {
@@ -73,13 +77,13 @@ impl File {
 
 impl Index {
     fn add(&mut self, item: &'static str) {
-        let before = |ends: &[char]| item.split(ends).next().and_then(|head| words(head).next_back());
+        let declared = || names(item.split_inclusive(['(', '[', '=']).next()?).next_back();
         let (name, table) = match item.split(' ').next() {
             Some("//") => return,
-            Some("#define") => (words(item).nth(1), &mut self.helpers),
-            Some("typedef") => (words(item).next_back(), &mut self.helpers),
-            Some("static" | "extern" | "constant") => (before(&['(', '[', '=']), &mut self.helpers),
-            _ => (before(&['(']), &mut self.functions),
+            Some("#define") => (names(item).nth(1), &mut self.helpers),
+            Some("typedef") => (names(item).next_back(), &mut self.helpers),
+            Some("static" | "extern" | "constant") => (declared(), &mut self.helpers),
+            _ => (declared().and_then(|name| name.strip_suffix('(')), &mut self.functions),
         };
         table.extend(name.map(|name| (name, item)));
     }
@@ -97,7 +101,7 @@ pub fn assemble(name: &str, shape: Option<Shape>) -> Option<String> {
 
 /// Appends an item after the helpers that it needs.
 fn append<'t>(item: &'t str, files: &[&'static File], included: &mut Vec<&'t str>, source: &mut String) {
-    for word in words(item).filter(|word| word.len() > 2 && !word.starts_with(|first: char| first.is_ascii_digit())) {
+    for word in names(item).filter(|word| word.len() > 2) {
         if let Some(helper) = files.iter().find_map(|file| file.index().helpers.get(word))
             && !included.contains(&word)
         {

@@ -81,6 +81,10 @@ pub enum Intrinsic<'a> {
     Named(&'a str, Option<Shape>),
     /// A function of the built-in library, which takes and gives the lanes of each value.
     Library(&'a str),
+    /// A function of the host process. It is pure if it gives a float.
+    Host(&'a str),
+    /// Its argument, which is expected to be zero.
+    Rarely,
     Convert(Conversion),
     Reinterpret,
     /// `[pointer to the first element]`
@@ -221,6 +225,8 @@ pub struct Variable<'a> {
     pub global: Option<GlobalId>,
     pub attributes: &'a [Attribute<'a>],
     pub is_addressed: Cell<bool>,
+    /// Written other than by its initialiser.
+    pub is_assigned: Cell<bool>,
     pub initializer: Cell<Option<&'a [Item<'a>]>>,
     /// The value of a read-only variable that is known while compiling.
     pub known: Cell<Option<Expr<'a>>>,
@@ -334,6 +340,8 @@ impl Function<'_> {
 pub struct Body<'a> {
     pub params: &'a [&'a Variable<'a>],
     pub statements: &'a [Stmt<'a>],
+    /// A `goto` or `switch` may jump past an initialiser.
+    pub has_jumps: bool,
     /// The closing brace.
     pub end: Span,
 }

@@ -18,6 +18,8 @@ pub struct Options {
     pub finite_math: bool,
     pub relaxed_math: bool,
     pub uniform_groups: bool,
+    /// The source is part of the built-in library, which has built-ins of its own.
+    pub is_library: bool,
 }
 
 impl Options {
@@ -62,6 +64,7 @@ impl Options {
             "-cl-finite-math-only" => self.finite_math = true,
             "-cl-fast-relaxed-math" => (self.unsafe_math, self.finite_math, self.relaxed_math) = (true, true, true),
             "-cl-uniform-work-group-size" => self.uniform_groups = true,
+            "-builtin-library" => self.is_library = true,
             // Permissions that are not needed, and requests that are always met.
             "-cl-denorms-are-zero" | "-cl-mad-enable" | "-cl-no-signed-zeros" | "-cl-strict-aliasing" => {}
             "-cl-no-subgroup-ifp" | "-cl-fp32-correctly-rounded-divide-sqrt" | "-cl-kernel-arg-info" => {}

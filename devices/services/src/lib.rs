@@ -1,6 +1,7 @@
 //! The functions that running kernels call in the host process.
 
 mod maths;
+mod pipe;
 mod printf;
 
 pub use printf::format as format_printf;
@@ -12,5 +13,5 @@ pub type HostFunction = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64) -> u6
 
 /// The function behind a name in the IR.
 pub fn lookup(name: &str) -> Option<HostFunction> {
-    if name == "printf" { Some(printf::printf) } else { maths::lookup(name) }
+    if name == "printf" { Some(printf::printf) } else { maths::lookup(name).or_else(|| pipe::lookup(name)) }
 }

@@ -28,6 +28,14 @@ fn shift_shape(left: Type, right: Type) -> Option<Shape> {
     (count.lanes == 1 || count.lanes == shape.lanes).then_some(shape.promoted())
 }
 
+fn note_assignment(target: Expr) {
+    match target.kind {
+        ExprKind::Variable(variable) => variable.is_assigned.set(true),
+        ExprKind::Swizzle(vector, _) | ExprKind::Lane(vector, _) => note_assignment(vector),
+        _ => {}
+    }
+}
+
 impl<'a> Checker<'a, '_> {
     pub fn unary(&mut self, operator: Token<'a>, operand: Expr<'a>) -> Result<Expr<'a>> {
         let span = operator.span;
@@ -208,7 +216,10 @@ impl<'a> Checker<'a, '_> {
             {
                 "this assigns twice to one element of the vector".to_owned()
             }
-            _ => return Ok(()),
+            _ => {
+                note_assignment(target);
+                return Ok(());
+            }
         };
         Err(self.error(span, fault))
     }

@@ -28,6 +28,7 @@ impl<'a> Checker<'a, '_> {
             global,
             attributes: self.arena.alloc_slice_copy(attributes),
             is_addressed: Cell::new(false),
+            is_assigned: Cell::new(false),
             initializer: Cell::new(None),
             known: Cell::new(None),
         })

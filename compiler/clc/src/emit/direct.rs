@@ -70,6 +70,7 @@ impl Emitter<'_> {
                 let one = code.float(ty, 1.0);
                 code.binary_flagged(BinaryOp::FDiv, one, x, Flags::REASSOC)
             }
+            ("pow" | "pown", &[x, exponent]) => return self.small_power(x, exponent),
             ("fma", _) => code.push(Op::Fma, ty, args),
             ("mad", &[a, b, c]) => self.multiply_add(a, b, c),
             ("copysign", &[magnitude, sign]) => {
@@ -78,6 +79,14 @@ impl Emitter<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// A power whose exponent is a small whole constant, as multiplications.
+    fn small_power(&mut self, x: Value, exponent: Value) -> Option<Value> {
+        let (ty, bits) = (self.code.ty(exponent), self.code.func.as_const(exponent)?);
+        let exponent = if ty.is_float() { ty.float_from_bits(bits) } else { ty.signed(bits) as f64 };
+        let count = (1..=4).find(|&count| f64::from(count) == exponent)?;
+        Some((1..count).fold(x, |product, _| self.code.binary_flagged(BinaryOp::FMul, product, x, self.float_flags)))
     }
 
     fn float_test(&mut self, name: &str, args: &[Value]) -> Option<Value> {

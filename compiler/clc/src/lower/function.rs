@@ -85,10 +85,10 @@ impl<'a> Lowerer<'a, '_> {
             if ty.is_aggregate() {
                 self.places.insert(param, Place::Memory(private(lanes[0])));
             } else {
-                let place = self.variable(param);
-                self.store(&place, ty, &lanes);
+                self.define(param, lanes, true);
             }
         }
+        self.initializers_dominate = !body.has_jumps;
         self.statements(body.statements);
         self.at(body.end);
         let results = self.emit.code.func.results.clone();

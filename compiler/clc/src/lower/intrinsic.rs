@@ -29,6 +29,11 @@ impl<'a> Lowerer<'a, '_> {
         match op {
             Intrinsic::Named(name, generic) => self.emit.builtin(name, generic, &operands).unwrap_or_default(),
             Intrinsic::Library(name) => self.emit.import(name, &flat, call.ty.shape()),
+            Intrinsic::Host(name) => {
+                let function = self.emit.module.host_function(name);
+                smallvec![self.emit.code.push(Op::Host { function, pure: lane.is_float() }, lane, &flat)]
+            }
+            Intrinsic::Rarely => flat,
             Intrinsic::Convert(how) => self.convert_lanes(&flat, args[0].ty, call.ty, how),
             Intrinsic::Reinterpret => self.emit.reinterpret(&flat, lane, count),
             Intrinsic::VectorLoad => {

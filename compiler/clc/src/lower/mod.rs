@@ -53,6 +53,8 @@ struct Lowerer<'a, 'l> {
     symbols: &'l mut Symbols<'a>,
     places: FxHashMap<*const Variable<'a>, Place>,
     labels: FxHashMap<Label, Block>,
+    /// Every use of a variable comes after its initialiser has run.
+    initializers_dominate: bool,
     /// Where the function puts the struct that it returns.
     result: Option<Address>,
     /// The old value and the operand of the compound assignment that is being lowered.
@@ -77,6 +79,7 @@ impl<'a, 'c> Program<'a, 'c> {
             symbols: &mut self.symbols,
             places: FxHashMap::default(),
             labels: FxHashMap::default(),
+            initializers_dominate: false,
             result: None,
             update: Default::default(),
             calls: Vec::new(),

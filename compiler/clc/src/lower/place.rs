@@ -18,6 +18,8 @@ pub struct Address {
 #[derive(Clone)]
 pub enum Place {
     Memory(Address),
+    /// A variable that never changes is just its value.
+    Fixed(Lanes),
     /// One variable for each lane.
     Registers(SmallVec<[Var; 4]>),
     /// Lanes of a vector, each a place of its own. `None` is the fourth lane of a vector of three.
@@ -59,6 +61,16 @@ impl<'a> Lowerer<'a, '_> {
         self.places.entry(variable).or_insert_with(create).clone()
     }
 
+    /// Gives a scalar or vector variable its first value, at a point that may or may not dominate all its uses.
+    pub(super) fn define(&mut self, variable: &'a Variable<'a>, lanes: Lanes, dominates: bool) {
+        if dominates && lives_in_registers(variable) && !variable.is_assigned.get() {
+            self.places.insert(variable, Place::Fixed(lanes));
+        } else {
+            let place = self.variable(variable);
+            self.store(&place, variable.ty.get().ty, &lanes);
+        }
+    }
+
     pub(super) fn temporary(&mut self, ty: Type) -> Address {
         let pointer = self.emit.code.func.add_slot(SlotData::temporary(ty.size().unwrap_or(0), ty.align()));
         Address { pointer, mem: Space::Private.into() }
@@ -90,6 +102,7 @@ impl<'a> Lowerer<'a, '_> {
         match vector {
             _ if lane >= lanes_of(ty).1 => None,
             Place::Memory(address) => Some(Place::Memory(self.part(*address, lane as u64 * element(ty).size()?))),
+            Place::Fixed(lanes) => Some(Place::Fixed(Lanes::from_slice(&lanes[lane..=lane]))),
             Place::Registers(vars) => Some(Place::Registers(SmallVec::from_slice(&vars[lane..=lane]))),
             Place::Lanes(lanes) | Place::Picked(lanes, _) => lanes[lane].clone(),
         }
@@ -170,6 +183,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn load(&mut self, place: &Place, ty: Type) -> Lanes {
         match place {
             Place::Memory(address) => self.read(*address, ty),
+            Place::Fixed(lanes) => lanes.clone(),
             Place::Registers(vars) => vars.iter().map(|&var| self.emit.code.get(var)).collect(),
             Place::Lanes(lanes) => self.load_each(lanes, element(ty)),
             Place::Picked(lanes, index) => {
@@ -194,6 +208,7 @@ impl<'a> Lowerer<'a, '_> {
             (Place::Registers(vars), _) => {
                 vars.iter().zip(values).for_each(|(&var, &value)| self.emit.code.set(var, value))
             }
+            (Place::Fixed(_), _) => unreachable!("the checker notes every assignment"),
             (Place::Lanes(lanes), _) => self.store_each(lanes, element(ty), values),
             (Place::Picked(lanes, index), _) => {
                 let old = self.load_each(lanes, ty);

@@ -4,7 +4,7 @@ use tandem_ir::{self as ir, BinaryOp, Block, Condition, Edge, Global, LoopHints,
 
 use super::place::{Address, Place};
 use super::{Lowerer, types_of};
-use crate::ast::{Case, Expr, ExprKind, Item, Label, Loop, Stmt, Variable};
+use crate::ast::{Case, Expr, ExprKind, Intrinsic, Item, Label, Loop, Stmt, Variable};
 use crate::emit::Lanes;
 use crate::hints::{self, Attribute};
 
@@ -18,6 +18,13 @@ fn has_label(statements: &[Stmt]) -> bool {
         Stmt::Loop(inner) => has_label(inner.body),
         _ => false,
     })
+}
+
+fn is_rare(condition: Expr) -> bool {
+    match condition.kind {
+        ExprKind::Convert(inner) => is_rare(inner),
+        kind => matches!(kind, ExprKind::Intrinsic(Intrinsic::Rarely, _)),
+    }
 }
 
 fn unroll(hints: &[Attribute]) -> Option<Unroll> {
@@ -78,6 +85,7 @@ impl<'a> Lowerer<'a, '_> {
             let known = if is_decided { Some(false) } else { self.branch(condition, yes, no) };
             if known != Some(false) || has_label(body) {
                 self.emit.code.block = yes;
+                self.emit.code.func[yes].cold = is_rare(condition);
                 self.statements(body);
                 self.emit.code.jump(done, &[]);
             }
@@ -135,18 +143,18 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn initialize(&mut self, variable: &'a Variable<'a>) {
-        let (place, ty, items) = (self.variable(variable), variable.ty.get().ty, variable.items());
-        match place {
-            Place::Memory(address) if ty.is_aggregate() => self.initialize_parts(variable, address),
-            _ => {
-                let lanes = match items.last() {
-                    Some(item) => self.value(item.value),
-                    None => types_of(ty).map(|lane| self.emit.code.constant(lane, 0)).collect(),
-                };
-                self.at(variable.span);
-                self.store(&place, ty, &lanes);
-            }
+        let ty = variable.ty.get().ty;
+        if ty.is_aggregate()
+            && let Place::Memory(address) = self.variable(variable)
+        {
+            return self.initialize_parts(variable, address);
         }
+        let lanes = match variable.items().last() {
+            Some(item) => self.value(item.value),
+            None => types_of(ty).map(|lane| self.emit.code.constant(lane, 0)).collect(),
+        };
+        self.at(variable.span);
+        self.define(variable, lanes, self.initializers_dominate);
     }
 
     fn initialize_parts(&mut self, variable: &'a Variable<'a>, address: Address) {

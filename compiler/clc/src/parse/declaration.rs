@@ -70,7 +70,12 @@ impl<'a> Parser<'a, '_, '_> {
             let mut statements = Vec::new();
             let end = this.block_items(&mut statements)?;
             this.check_labels();
-            Ok(Body { params, statements: this.check.arena.alloc_slice_copy(&statements), end })
+            Ok(Body {
+                params,
+                statements: this.check.arena.alloc_slice_copy(&statements),
+                has_jumps: this.flow().has_jumps,
+                end,
+            })
         });
         self.flow = None;
         self.check.leave_function(body.ok());

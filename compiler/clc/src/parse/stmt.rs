@@ -14,6 +14,8 @@ use crate::source::Span;
 /// Where the statements of the current function can jump.
 #[derive(Default)]
 pub struct Flow<'a> {
+    /// There is a named label or a `switch`.
+    pub has_jumps: bool,
     label_count: u32,
     named: FxHashMap<&'a str, NamedLabel>,
     exit: Option<Label>,
@@ -43,12 +45,13 @@ impl<'a> Flow<'a> {
 
     fn named(&mut self, name: Token<'a>) -> &mut NamedLabel {
         let label = self.new_label();
+        self.has_jumps = true;
         self.named.entry(name.text).or_insert(NamedLabel { label, span: name.span, is_defined: false })
     }
 }
 
 impl<'a> Parser<'a, '_, '_> {
-    fn flow(&mut self) -> &mut Flow<'a> {
+    pub(super) fn flow(&mut self) -> &mut Flow<'a> {
         self.flow.get_or_insert_default()
     }
 
@@ -249,6 +252,7 @@ impl<'a> Parser<'a, '_, '_> {
         let (value, number) = self.check.promoted_integer(value)?;
         let flow = self.flow();
         let exit = flow.new_label();
+        flow.has_jumps = true;
         let outer = (flow.exit.replace(exit), flow.switch.replace(Switch { number, cases: Vec::new(), default: None }));
         let body = self.body();
         self.flow().exit = outer.0;

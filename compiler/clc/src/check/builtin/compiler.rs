@@ -1,7 +1,7 @@
 //! The `__builtin_` functions of GCC and Clang, and C's names for float maths.
 
 use super::Call;
-use crate::ast::{Expr, Intrinsic};
+use crate::ast::{Expr, ExprKind, Intrinsic, Node};
 use crate::check::Checker;
 use crate::diagnostics::Result;
 use crate::emit::{Number, Shape, Signature};
@@ -10,6 +10,7 @@ use crate::types::Type;
 enum Builtin<'n> {
     /// Gives its first argument.
     Hint,
+    Expect,
     NoEffect,
     Stop,
     Copy,
@@ -28,7 +29,8 @@ enum Builtin<'n> {
 fn find(name: &str) -> Option<Builtin<'_>> {
     let unsigned = |bits| Number::Int { bits, signed: false };
     Some(match name {
-        "expect" | "expect_with_probability" | "assume_aligned" | "unpredictable" => Builtin::Hint,
+        "expect" => Builtin::Expect,
+        "expect_with_probability" | "assume_aligned" | "unpredictable" => Builtin::Hint,
         "assume" | "prefetch" => Builtin::NoEffect,
         "unreachable" | "trap" => Builtin::Stop,
         "memcpy" | "memmove" => Builtin::Copy,
@@ -75,7 +77,18 @@ impl<'a> Checker<'a, '_> {
             self.log.warn(name.span, format!("OpenCL C calls this function `{plain}`"));
             return Some(self.standard(plain, Some(Number::Float), call));
         };
+        match builtin {
+            "host" if self.options.is_library => return Some(self.host_call(call)),
+            "polynomial" if self.options.is_library => return Some(self.polynomial(call)),
+            _ => {}
+        }
         Some(match find(builtin)? {
+            Builtin::Expect => self.exactly(call).and_then(|[value, expected]| match self.is_null(expected) {
+                true if value.ty.is_integer() && !value.is_literal => {
+                    self.intrinsic(Intrinsic::Rarely, &[value], value.ty, name.span)
+                }
+                _ => Ok(value),
+            }),
             Builtin::Hint => args.first().copied().ok_or_else(|| self.no_overload(call)),
             Builtin::NoEffect => self.no_effect(call),
             Builtin::Stop => self.intrinsic(Intrinsic::Stop, &[], Type::Void, name.span),
@@ -97,6 +110,24 @@ impl<'a> Checker<'a, '_> {
             }
             Builtin::Standard(plain, number) => self.standard(plain, number, call),
         })
+    }
+
+    /// A service that takes floats gives a double; any other gives a `ulong`.
+    fn host_call(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
+        let [name, ref args @ ..] = *call.args else { return Err(self.no_overload(call)) };
+        let ExprKind::AddressOf(&Node { kind: ExprKind::String(name), .. }) = name.kind else {
+            return Err(self.no_overload(call));
+        };
+        let is_float = args.first().and_then(|first| first.ty.number()).is_some_and(Number::is_float);
+        let ty = if is_float { Type::Scalar(Number::Double) } else { Type::ULONG };
+        let args = args.iter().map(|arg| self.cast(arg, ty, arg.span)).collect::<Result<Vec<_>>>()?;
+        self.intrinsic(Intrinsic::Host(str::from_utf8(name).unwrap_or_default()), &args, ty, call.name.span)
+    }
+
+    /// Horner's rule, on a variable.
+    fn polynomial(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
+        let [x, ref lower @ .., highest] = *call.args else { return Err(self.no_overload(call)) };
+        lower.iter().try_rfold(highest, |sum, &next| self.standard("fma", None, Call { args: &[sum, x, next], ..call }))
     }
 
     fn standard(&mut self, name: &'a str, number: Option<Number>, call: Call<'a, '_>) -> Result<Expr<'a>> {

@@ -23,6 +23,14 @@ impl<'a> Checker<'a, '_> {
             }
             "write_channel" if channel_call.is_some() => self.write_channel(call, true),
             "write_channel_nb" if channel_call.is_some() => self.write_channel(call, false),
+            "read_pipe" if call.args.len() == 4 => self.reserved_transfer(call, Access::ReadOnly),
+            "write_pipe" if call.args.len() == 4 => self.reserved_transfer(call, Access::WriteOnly),
+            "is_valid_reserve_id" => self.exactly(call).and_then(|[id]| {
+                let id = self.convert(id, Type::Reservation)?;
+                self.coerce(id, Type::BOOL)
+            }),
+            "get_pipe_num_packets" => self.pipe_fact(call, "pipe_fill"),
+            "get_pipe_max_packets" => self.pipe_fact(call, "pipe_capacity"),
             "read_pipe" => self.pipe_transfer(call, Access::ReadOnly),
             "write_pipe" => self.pipe_transfer(call, Access::WriteOnly),
             "__fpga_reg" => self.exactly(call).map(|[value]| value),
@@ -37,8 +45,66 @@ impl<'a> Checker<'a, '_> {
                 let store = self.store_through(pointer, value)?;
                 self.cast(store, Type::Void, name.span)
             }),
-            _ => return None,
+            _ => return self.reservation_builtin(call),
         })
+    }
+
+    fn reservation_builtin(&mut self, call: Call<'a, '_>) -> Option<Result<Expr<'a>>> {
+        let (action, direction) = call.name.text.strip_suffix("_pipe")?.rsplit_once('_')?;
+        let access = match direction {
+            "read" => Access::ReadOnly,
+            "write" => Access::WriteOnly,
+            _ => return None,
+        };
+        let function = match action {
+            "reserve" => "pipe_reserve",
+            "work_group_reserve" => "work_group_pipe_reserve",
+            "sub_group_reserve" => "sub_group_pipe_reserve",
+            // Packets count as moved from the moment that they are reserved.
+            "commit" | "work_group_commit" | "sub_group_commit" => {
+                let checked = self
+                    .exactly(call)
+                    .and_then(|[pipe, id]| self.pipe_end(pipe, access).and(self.convert(id, Type::Reservation)));
+                return Some(checked.and_then(|_| self.no_effect(call)));
+            }
+            _ => return None,
+        };
+        Some(self.exactly(call).and_then(|[pipe, count]| {
+            self.pipe_end(pipe, access)?;
+            let args = [pipe, self.convert(count, Type::UINT)?, self.direction(access, call)];
+            let id = self.intrinsic(Intrinsic::Library(function), &args, Type::ULONG, call.name.span)?;
+            self.coerce(id, Type::Reservation)
+        }))
+    }
+
+    fn direction(&self, access: Access, call: Call<'a, '_>) -> Expr<'a> {
+        self.constant(Type::INT, (access == Access::WriteOnly).into(), call.name.span)
+    }
+
+    fn reserved_transfer(&mut self, call: Call<'a, '_>, access: Access) -> Result<Expr<'a>> {
+        let ([pipe, id, index, pointer], span) = (self.exactly(call)?, call.name.span);
+        let (ty, _) = self.pipe_end(pipe, access)?;
+        self.check_packet(pointer, ty)?;
+        let (id, index) = (self.convert(id, Type::Reservation)?, self.convert(index, Type::UINT)?);
+        let size = self.constant(Type::ULONG, ty.size().unwrap_or(0), span);
+        let args = [pipe, id, index, pointer, size, self.direction(access, call)];
+        self.intrinsic(Intrinsic::Library("pipe_access"), &args, Type::INT, span)
+    }
+
+    fn pipe_fact(&mut self, call: Call<'a, '_>, function: &'a str) -> Result<Expr<'a>> {
+        match self.exactly(call)? {
+            [pipe] if matches!(pipe.ty, Type::Pipe { .. }) => {
+                self.intrinsic(Intrinsic::Library(function), &[pipe], Type::UINT, call.name.span)
+            }
+            _ => Err(self.no_overload(call)),
+        }
+    }
+
+    fn check_packet(&mut self, pointer: Expr<'a>, ty: Type<'a>) -> Result<()> {
+        if pointer.ty.target().is_some_and(|target| target.ty.matches(ty)) {
+            return Ok(());
+        }
+        Err(self.error(pointer.span, format!("expected a pointer to `{ty}`, found `{}`", pointer.ty)))
     }
 
     fn load_through(&mut self, pointer: Expr<'a>) -> Result<Expr<'a>> {
@@ -101,9 +167,7 @@ impl<'a> Checker<'a, '_> {
     fn pipe_transfer(&mut self, call: Call<'a, '_>, access: Access) -> Result<Expr<'a>> {
         let ([pipe, pointer], span) = (self.exactly(call)?, call.name.span);
         let (ty, blocking) = self.pipe_end(pipe, access)?;
-        if pointer.ty.target().is_none_or(|target| target.ty != ty) {
-            return Err(self.error(pointer.span, format!("expected a pointer to `{ty}`, found `{}`", pointer.ty)));
-        }
+        self.check_packet(pointer, ty)?;
         let [success, failure] = [0, u64::MAX].map(|status| self.constant(Type::INT, status, span));
         if access == Access::WriteOnly {
             let value = self.load_through(pointer)?;

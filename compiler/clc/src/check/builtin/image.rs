@@ -1,7 +1,7 @@
 //! Images. The library has one function each to read, sample and write; these calls bring every kind of image to
 //! that form: three coordinates, an array index, and four channels of 32 bits.
 
-use tandem_ir::{Access, ImageKind};
+use tandem_ir::{Access, ImageKind, Space};
 
 use super::Call;
 use crate::ast::{Expr, Intrinsic};
@@ -30,9 +30,44 @@ impl<'a> Checker<'a, '_> {
         if let Some(suffix) = call.name.text.strip_prefix("write_image") {
             return Some(self.write_image(call, channel_type(suffix)?));
         }
+        if let Some(digits) = call.name.text.strip_prefix("intel_sub_group_block_read") {
+            return Some(self.block_transfer(
+                call,
+                Shape::lanes_from_name(digits).filter(|rows| 8 % rows == 0)?,
+                false,
+            ));
+        }
+        if let Some(digits) = call.name.text.strip_prefix("intel_sub_group_block_write") {
+            return Some(self.block_transfer(call, Shape::lanes_from_name(digits).filter(|rows| 8 % rows == 0)?, true));
+        }
         let fact = call.name.text.strip_prefix("get_image_")?;
         let facts = ["width", "height", "depth", "dim", "array_size", "channel_order", "channel_data_type"];
         facts.contains(&fact).then(|| self.image_fact(call, fact))
+    }
+
+    /// Intel's block reads and writes, of an image or of global memory. The library always moves eight words.
+    fn block_transfer(&mut self, call: Call<'a, '_>, rows: u8, writes: bool) -> Result<Expr<'a>> {
+        let (place, data) = call.args.split_at(call.args.len().saturating_sub(writes.into()));
+        let is_global =
+            |pointer: Expr| pointer.ty.target().is_some_and(|target| target.qualifiers.space() == Space::Global);
+        let (functions, mut args) = match *place {
+            [pointer] if is_global(pointer) => (["block_read", "block_write"], vec![pointer]),
+            [image, at] if matches!(image.ty, Type::Image(ImageKind::Plane, _)) => (
+                ["image_block_read", "image_block_write"],
+                vec![image, self.convert(at, Type::Vector(Number::INT, 2))?],
+            ),
+            _ => return Err(self.no_overload(call)),
+        };
+        let (span, words, function) =
+            (call.name.span, Type::Vector(Number::UINT, 8), Intrinsic::Library(functions[usize::from(writes)]));
+        args.push(self.constant(Type::INT, rows.into(), span));
+        let [data] = *data else {
+            let read = self.intrinsic(function, &args, words, span)?;
+            return self.swizzle(read, Number::UINT, &(0..rows).collect::<Vec<_>>(), span);
+        };
+        args.push(self.convert(data, Shape { number: Number::UINT, lanes: rows }.into())?);
+        args.extend((rows..8).map(|_| self.constant(Type::UINT, 0, span)));
+        self.intrinsic(function, &args, Type::Void, span)
     }
 
     fn image_fact(&mut self, call: Call<'a, '_>, fact: &str) -> Result<Expr<'a>> {
