@@ -44,11 +44,6 @@ static T collect(local T *cell) {
     return x;
 }
 
-// The value that one member of the team has.
-static T exchange(team members, T x, uint member) {
-    return members.is_alone ? x : collect(publish(x) + members.first + min(member, members.count - 1));
-}
-
 #define ADD 0
 #define MIN 1
 #define MAX 2
@@ -95,7 +90,10 @@ int sub_group_all(int x) { return sub_group_reduce_min(x != 0); }
 int sub_group_any(int x) { return sub_group_reduce_max(x != 0); }
 
 T work_group_broadcast(T value, int x, int y, int z) {
-    return exchange(work_group(), value, (z * get_local_size(1) + y) * get_local_size(0) + x);
+    local T cell;
+    if (get_local_linear_id() == (z * get_local_size(1) + y) * get_local_size(0) + x) cell = value;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return collect(&cell);
 }
 
 // Sub-groups are runs of consecutive work-items.
@@ -119,7 +117,11 @@ void sub_group_barrier(void) {
     if (__sub_group_width() > 1) barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-T sub_group_shuffle(T x, uint member) { return exchange(sub_group(), x, member); }
+T sub_group_shuffle(T x, uint member) {
+    team members = sub_group();
+    return members.is_alone ? x : collect(publish(x) + members.first + min(member, members.count - 1));
+}
+
 T sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle(x, get_sub_group_local_id() ^ mask); }
 T sub_group_shuffle_up(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() - delta); }
 T sub_group_shuffle_down(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() + delta); }

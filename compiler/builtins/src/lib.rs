@@ -50,7 +50,7 @@ fn compile(name: &str) -> Option<Result<Module, Error>> {
     Some(tandem_clc::compile(&input).map(|compiled| adapt(compiled.module, name)))
 }
 
-/// Gives the functions of a freshly compiled built-in the names that they have in a program.
+/// Gives the functions and tables of a freshly compiled built-in names that no program can use itself.
 fn adapt(mut module: Module, name: &str) -> Module {
     module.forget_positions();
     for function in module.functions.values_mut() {
@@ -59,6 +59,10 @@ fn adapt(mut module: Module, name: &str) -> Module {
         } else if function.linkage == Linkage::Import && !function.name.contains('.') {
             function.name.push('.');
         }
+    }
+    for table in module.globals.values_mut().filter(|global| global.linkage == Linkage::Export) {
+        table.name.push('.');
+        table.linkage = Linkage::Shared;
     }
     module
 }

@@ -72,7 +72,7 @@ pub fn attribute(name: &str, dialect: Dialect) -> Option<(Subject, Arguments)> {
         "packed" | "overloadable" | "weak" => (Subject::Language, NONE),
         "reqd_work_group_size" | "work_group_size_hint" => (Subject::Kernel, ints(3..=3, 1)),
         "vec_type_hint" => (Subject::Kernel, Arguments::TypeName),
-        "intel_reqd_sub_group_size" => (Subject::Kernel, Arguments::PowerOfTwo),
+        "intel_reqd_sub_group_size" if dialect == Dialect::Standard => (Subject::Kernel, Arguments::PowerOfTwo),
         "intel_vec_len_hint" => (Subject::Kernel, ints(1..=1, 0)),
         "opencl_unroll_hint" => (Subject::Loop, ints(0..=1, 1)),
         "always_inline" | "noinline" | "flatten" | "gnu_inline" | "const" | "pure" | "noreturn" | "nothrow"

@@ -44,8 +44,9 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
 fn entry_point(module: &Module, kernel: &Kernel) -> Result<(), String> {
     let func = module.functions.get(kernel.function).ok_or("its function does not exist")?;
     let matches = func.params().len() == kernel.params.len()
-        && (func.params().iter().zip(&kernel.params))
-            .all(|(&value, param)| func.ty(value).is_ptr() != (param.kind == ParamKind::Scalar));
+        && (func.params().iter().zip(&kernel.params)).all(|(&value, param)| {
+            func.ty(value).is_ptr() != matches!(param.kind, ParamKind::Scalar | ParamKind::Sampler)
+        });
     require(matches && func.results.is_empty(), || "its function has another signature".into())
 }
 

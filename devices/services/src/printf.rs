@@ -217,3 +217,68 @@ fn hexadecimal(size: f64, precision: Option<usize>) -> (String, String) {
     }
     (digits, format!("p{power:+}"))
 }
+
+#[cfg(test)]
+mod tests {
+    fn argument(kind: u8, bytes: u8, lanes: &[u64]) -> Vec<u64> {
+        [&[u32::from_le_bytes([kind, lanes.len() as u8, bytes, 0]).into()], lanes].concat()
+    }
+
+    fn int(value: i64) -> Vec<u64> {
+        argument(b'i', 4, &[value as u64])
+    }
+
+    fn float(value: f64) -> Vec<u64> {
+        argument(b'f', 8, &[value.to_bits()])
+    }
+
+    fn printed(format: &str, args: &[Vec<u64>]) -> (String, bool) {
+        let (bytes, is_sound) = super::format(format.as_bytes(), &args.concat(), |_| b"text".to_vec());
+        (String::from_utf8(bytes).unwrap(), is_sound)
+    }
+
+    #[test]
+    fn formats_as_c_does() {
+        let cases = [
+            (
+                "%5d|%-5i|%+05d|% d|%.0d|%.3d",
+                vec![int(42), int(42), int(42), int(7), int(0), int(-5)],
+                "   42|42   |+0042| 7||-005",
+            ),
+            (
+                "%u %hhx %#X %#o %lx",
+                vec![int(-1), int(-1), int(255), int(8), int(-1)],
+                "4294967295 ff 0XFF 010 ffffffffffffffff",
+            ),
+            ("%c%%%*d|%-6.2s|", vec![int(65), int(-3), int(1), argument(b'p', 8, &[1])], "A%1  |te    |"),
+            (
+                "%f %08.2f %#.0f %.1E",
+                vec![float(0.5), float(-2.675), float(2.5), float(1250.0)],
+                "0.500000 -0002.67 2. 1.2E+03",
+            ),
+            (
+                "%g %g %g %#.3g %G",
+                vec![float(1e5), float(999999.5), float(0.0001), float(1.0), float(1e-5)],
+                "100000 1e+06 0.0001 1.00 1E-05",
+            ),
+            (
+                "%a %.1a %a %05f %F",
+                vec![float(0.1875), float(1.97), float(0.0), float(f64::INFINITY), float(f64::NAN)],
+                "0x1.8p-3 0x2.0p+0 0x0p+0   inf NAN",
+            ),
+            (
+                "%#v2hhx %4.1v2hlf",
+                vec![argument(b'i', 1, &[u64::MAX, 2]), argument(b'f', 4, &[0, 1f64.to_bits()])],
+                "0xff,0x2  0.0, 1.0",
+            ),
+        ];
+        for (format, args, expected) in cases {
+            assert_eq!(printed(format, &args), (expected.to_owned(), true));
+        }
+    }
+
+    #[test]
+    fn shows_a_specifier_without_a_fitting_argument() {
+        assert_eq!(printed("%s %d %d %", &[int(1), int(2)]), ("%s 2 %d %".to_owned(), false));
+    }
+}

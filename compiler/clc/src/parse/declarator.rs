@@ -30,7 +30,7 @@ impl<'a> Parser<'a, '_, '_> {
             attributes: specifiers.attributes.clone(),
         };
         let mut steps = Vec::new();
-        self.steps(&mut declared, &mut steps)?;
+        self.steps(&mut declared, &mut steps).inspect_err(|_| self.check.poison(declared.name, declared.span))?;
         self.attributes(&mut declared.attributes)?;
         declared.ty.ty = self.check.apply_type_attributes(declared.ty.ty, &declared.attributes)?;
         for (step, span) in steps {

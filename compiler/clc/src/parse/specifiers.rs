@@ -142,6 +142,7 @@ impl<'a> Parser<'a, '_, '_> {
 
     /// Reads one specifier, if there is one.
     fn specifier(&mut self, found: &mut Specifiers<'a>, parts: &mut Parts<'a>) -> Result<bool> {
+        found.is_kernel |= self.peek().text.ends_with("kernel_exec") && self.keyword_at(0).is_some();
         if self.qualifier(&mut found.ty.qualifiers, &mut found.attributes)? {
             return Ok(true);
         }

@@ -11,6 +11,7 @@ mod typed;
 pub use self::compiler::is_compiler_builtin;
 use super::Checker;
 use super::call::type_list;
+use crate::Dialect;
 use crate::ast::{Expr, Intrinsic};
 use crate::diagnostics::{Reported, Result, wrong_count};
 use crate::emit::{Number, Role, Shape, Signature};
@@ -50,6 +51,11 @@ impl<'a> Checker<'a, '_> {
 
     fn call_with(&mut self, name: &'a str, signature: &Signature, call: Call<'a, '_>) -> Result<Expr<'a>> {
         let Call { name: token, args } = call;
+        // These have room for the CPU device's largest group, which the emulator's far exceeds.
+        let is_collective = name.starts_with("work_group_") && !matches!(&name[11..], "barrier" | "broadcast");
+        if is_collective && self.dialect == Dialect::IntelFpga {
+            return Err(self.error(token.span, format!("FPGA kernels cannot call `{name}`")));
+        }
         let least = signature.params.iter().filter(|&&role| role != Role::Optional).count();
         if !(least..=signature.params.len()).contains(&args.len()) {
             return Err(self.error(token.span, wrong_count(token.text, least, args.len())));

@@ -1,0 +1,8 @@
+#define SIZE 4
+#define SIZE  4
+#define SIZE 8 //~ warning: the macro `SIZE` is redefined with another value
+#pragma whatever it's unknown
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#error SIZE is odd //~ error: #error SIZE is odd
+#definitely //~ error: unknown directive `#definitely`
+#include "absent.h" //~ error: cannot find `absent.h`; name its directory with `-I`
