@@ -1,5 +1,6 @@
 //! A kernel's machine code, one variant for each kind of launch that it has met.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -10,10 +11,13 @@ use tandem_ir::{Function, Kernel};
 use tandem_jit::Executable;
 use tandem_opt::{ArenaSize, Assumptions, Geometry, SMALL_OBJECT, SMALL_RANGE};
 use tandem_runtime::device::{Arg, Launch};
+use tandem_runtime::log;
 
 use crate::Image;
 use crate::call::{Call, Frame};
 use crate::jobs::{Job, groups_by_size, local_size};
+
+const DUMP_VARIABLE: &str = "TANDEM_DUMP";
 
 /// Ranges at least this long in a dimension all get the same code.
 const LONG: [u64; 3] = [64, 32, 32];
@@ -116,10 +120,23 @@ impl CompiledKernel {
         let failed =
             |reason: &dyn std::fmt::Display| format!("cannot compile kernel `{}`: {reason}", self.kernel().name);
         let code = tandem_codegen::compile(&lowered.func, generator).map_err(|error| failed(&error))?;
+        self.dump(variants.len(), &lowered.func, &code.bytes);
         let code = Executable::load(&code).map_err(|error| failed(&error))?;
         let (arena, steps) = (lowered.arena, lowered.steps);
         variants.push(Arc::new(Variant { assumptions, code, arena, steps, picoseconds: AtomicU64::new(0) }));
         Ok(variants[variants.len() - 1].clone())
+    }
+
+    fn dump(&self, variant: usize, func: &Function, code: &[u8]) {
+        let Some(folder) = std::env::var_os(DUMP_VARIABLE).filter(|folder| !folder.is_empty()) else { return };
+        // A SPIR-V kernel's name may be any text.
+        let name: String = self.kernel().name.chars().filter(|&c| c.is_alphanumeric() || c == '_').take(200).collect();
+        for (extension, contents) in [("ir", func.to_string().as_bytes()), ("bin", code)] {
+            let path = Path::new(&folder).join(format!("{name}.{variant}.{extension}"));
+            if let Err(error) = std::fs::write(&path, contents) {
+                log::report(&format!("{DUMP_VARIABLE}: cannot write {}: {error}", path.display()));
+            }
+        }
     }
 }
 
