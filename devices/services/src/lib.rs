@@ -1,9 +1,13 @@
 //! The functions that running kernels call in the host process.
 
+mod arbitrary;
+mod failure;
 mod maths;
 mod pipe;
 mod printf;
+mod wide;
 
+pub use failure::take_failure;
 pub use printf::format as format_printf;
 
 /// Receives the bits of each argument and returns those of the result. Spare arguments hold any value.
@@ -13,5 +17,6 @@ pub type HostFunction = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64) -> u6
 
 /// The function behind a name in the IR.
 pub fn lookup(name: &str) -> Option<HostFunction> {
-    if name == "printf" { Some(printf::printf) } else { maths::lookup(name).or_else(|| pipe::lookup(name)) }
+    let tables = [maths::lookup, pipe::lookup, failure::lookup, wide::lookup, arbitrary::lookup];
+    if name == "printf" { Some(printf::printf) } else { tables.into_iter().find_map(|table| table(name)) }
 }

@@ -1,0 +1,127 @@
+//! Conversions.
+
+use smallvec::smallvec;
+use spirv::{Decoration, FPRoundingMode, Op as Spv};
+use tandem_clc::emit::{Conversion, Lanes, Number, Rounding};
+use tandem_ir::{BinaryOp, Cast, Flags, Type, Value};
+
+use super::{Operation, Translated, Writer};
+use crate::types::{Kind, Ty};
+use crate::{Result, ensure};
+
+pub(super) fn rounding(mode: u32) -> Option<Rounding> {
+    Some(match FPRoundingMode::from_u32(mode)? {
+        FPRoundingMode::RTE => Rounding::Nearest,
+        FPRoundingMode::RTZ => Rounding::Zero,
+        FPRoundingMode::RTP => Rounding::Up,
+        FPRoundingMode::RTN => Rounding::Down,
+    })
+}
+
+/// The bits of one lane of a number or a pointer.
+fn element_bits(ty: &Ty) -> Result<u32> {
+    match ty.element().kind {
+        Kind::Float(number) => Ok(number.ir().bits()),
+        Kind::Pointer(..) | Kind::Image(..) | Kind::Pipe(_) | Kind::Handle => Ok(64),
+        _ => ty.integer_bits(),
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn conversion(&mut self, operation: &Operation) -> Result<Option<Lanes>> {
+        // Whether the operand is signed, and whether the result is.
+        let signed = match operation.op {
+            Spv::UConvert | Spv::FConvert | Spv::ConvertFToU | Spv::ConvertUToF => [false; 2],
+            Spv::SConvert | Spv::ConvertFToS | Spv::ConvertSToF => [true; 2],
+            Spv::SatConvertSToU => [true, false],
+            Spv::SatConvertUToS => [false, true],
+            Spv::ConvertPtrToU | Spv::ConvertUToPtr => {
+                return self
+                    .each_lane(operation.args, |this, of, x, _| this.convert_pointer(&of.ty, &operation.ty, x))
+                    .map(Some);
+            }
+            Spv::Bitcast => {
+                return self.values(operation.args).and_then(|[x]| self.bitcast(&x, &operation.ty)).map(Some);
+            }
+            _ => return Ok(None),
+        };
+        let decorations = &self.declarations.decorations;
+        let how = Conversion {
+            rounding: decorations.number(operation.id, Decoration::FPRoundingMode).and_then(rounding),
+            saturates: signed[0] != signed[1] || decorations.has(operation.id, Decoration::SaturatedConversion),
+        };
+        let convert = |this: &mut Self, of: &Translated, x: &[Value], _: &[Value]| match (
+            of.ty.number(signed[0]),
+            operation.ty.number(signed[1]),
+            of.ty.integer_bits(),
+            operation.ty.integer_bits(),
+        ) {
+            (.., Ok(from), Ok(to)) if !how.saturates => Ok(this.resize(x, from, to, signed[0])),
+            (Ok(from), Ok(to), ..) => Ok(smallvec![this.emit.convert(x[0], from, to, how)]),
+            _ => this.convert_exactly(of.ty.element(), operation.ty.element(), signed, how, x),
+        };
+        self.each_lane(operation.args, convert).map(Some)
+    }
+
+    /// Truncates or extends an integer of any width.
+    pub(super) fn resize(&mut self, x: &[Value], from: u32, to: u32, signed: bool) -> Lanes {
+        if from <= 64 && (2..=64).contains(&to) {
+            return smallvec![self.emit.code.resize(Type::int(to as u16), x[0], signed)];
+        }
+        let limbs = self.extended(x, from, signed, to.div_ceil(64) as usize);
+        self.narrowed(&limbs, to)
+    }
+
+    fn convert_pointer(&mut self, from: &Ty, to: &Ty, x: &[Value]) -> Result<Lanes> {
+        let bits = self.bits_of(x);
+        let resized = self.resize(&bits, element_bits(from)?, element_bits(to)?, false);
+        self.with_type(to.element(), &resized)
+    }
+
+    /// Leaves as integers.
+    pub(super) fn bits_of(&mut self, leaves: &[Value]) -> Lanes {
+        leaves.iter().map(|&leaf| self.emit.code.cast(Cast::Bitcast, self.emit.code.ty(leaf).as_int(), leaf)).collect()
+    }
+
+    /// The reverse of [`Self::bits_of`].
+    pub(super) fn with_type(&mut self, ty: &Ty, bits: &[Value]) -> Result<Lanes> {
+        Ok(ty
+            .leaf_types()?
+            .into_iter()
+            .zip(bits)
+            .map(|(ty, &leaf)| self.emit.code.cast(Cast::Bitcast, ty, leaf))
+            .collect())
+    }
+
+    fn bitcast(&mut self, x: &Translated, to: &Ty) -> Result<Lanes> {
+        let (from_bits, to_bits) = (element_bits(&x.ty)?, element_bits(to)?);
+        let total = from_bits * x.ty.lanes() as u32;
+        ensure!(total == to_bits * to.lanes() as u32 && total <= 1 << 15, "the types differ in size");
+        let fills_leaves = |bits: u32| bits.is_multiple_of(64) || Type::int(bits as u16).lane_bytes() * 8 == bits;
+        if from_bits == to_bits {
+            let bits = self.bits_of(&x.lanes);
+            return self.with_type(to, &bits);
+        } else if fills_leaves(from_bits) && fills_leaves(to_bits) {
+            let leaves = to.leaf_types()?;
+            return Ok(self.emit.reinterpret(&x.lanes, leaves[0], leaves.len()));
+        }
+        // Lanes of odd widths, such as truth values, lie bit against bit in one integer.
+        let shift = |this: &mut Self, op, x: &[Value], count: u32| {
+            let count = this.emit.code.constant(Number::UINT.ir(), count.into());
+            this.integer(op, total, x, &[count], Flags::empty())
+        };
+        let mut whole = self.filled(total, false);
+        for (element, index) in x.elements().zip(0..) {
+            let bits = self.bits_of(element);
+            let wide = self.resize(&bits, from_bits, total, false);
+            let placed = shift(self, BinaryOp::Shl, &wide, index * from_bits)?;
+            whole = self.integer(BinaryOp::Or, total, &whole, &placed, Flags::empty())?;
+        }
+        let mut bits = Lanes::new();
+        for index in 0..to.lanes() as u32 {
+            let lowered = shift(self, BinaryOp::LShr, &whole, index * to_bits)?;
+            bits.extend(self.resize(&lowered, total, to_bits, false));
+        }
+        self.with_type(to, &bits)
+    }
+}

@@ -1,0 +1,186 @@
+//! What the work-items of a group or sub-group do together.
+
+use smallvec::smallvec;
+use spirv::{GroupOperation, Op as Spv, Scope};
+use tandem_clc::emit::{Lanes, Operand, Shape};
+use tandem_ir::{BinaryOp, Cast, Op, Space, Type, Value};
+
+use super::{Operation, Translated, Writer};
+use crate::types::Ty;
+use crate::words::{first, split};
+use crate::{Id, Result, ensure};
+
+/// The end of the name of the function that reduces or scans, and whether it takes integers as signed.
+fn combination(op: Spv) -> Option<(&'static str, bool)> {
+    Some(match op {
+        Spv::GroupIAdd | Spv::GroupFAdd | Spv::GroupNonUniformIAdd | Spv::GroupNonUniformFAdd => ("add", false),
+        Spv::GroupIMulKHR | Spv::GroupFMulKHR | Spv::GroupNonUniformIMul | Spv::GroupNonUniformFMul => ("mul", false),
+        Spv::GroupSMin | Spv::GroupFMin | Spv::GroupNonUniformSMin | Spv::GroupNonUniformFMin => ("min", true),
+        Spv::GroupSMax | Spv::GroupFMax | Spv::GroupNonUniformSMax | Spv::GroupNonUniformFMax => ("max", true),
+        Spv::GroupUMin | Spv::GroupNonUniformUMin => ("min", false),
+        Spv::GroupUMax | Spv::GroupNonUniformUMax => ("max", false),
+        Spv::GroupBitwiseAndKHR
+        | Spv::GroupLogicalAndKHR
+        | Spv::GroupNonUniformBitwiseAnd
+        | Spv::GroupNonUniformLogicalAnd => ("and", false),
+        Spv::GroupBitwiseOrKHR
+        | Spv::GroupLogicalOrKHR
+        | Spv::GroupNonUniformBitwiseOr
+        | Spv::GroupNonUniformLogicalOr => ("or", false),
+        Spv::GroupBitwiseXorKHR
+        | Spv::GroupLogicalXorKHR
+        | Spv::GroupNonUniformBitwiseXor
+        | Spv::GroupNonUniformLogicalXor => ("xor", false),
+        _ => return None,
+    })
+}
+
+/// The name, after that of the scope, of a function that takes the operands as they are.
+fn plain_function(op: Spv) -> Option<&'static str> {
+    Some(match op {
+        Spv::GroupAll | Spv::GroupNonUniformAll => "all",
+        Spv::GroupAny | Spv::GroupNonUniformAny => "any",
+        Spv::GroupBroadcast | Spv::GroupNonUniformBroadcast => "broadcast",
+        Spv::GroupNonUniformBroadcastFirst => "broadcast_first",
+        Spv::GroupNonUniformShuffle => "shuffle",
+        Spv::GroupNonUniformShuffleXor => "shuffle_xor",
+        Spv::GroupNonUniformShuffleUp => "shuffle_up",
+        Spv::GroupNonUniformShuffleDown => "shuffle_down",
+        Spv::GroupNonUniformBallot => "ballot",
+        Spv::GroupNonUniformInverseBallot => "inverse_ballot",
+        Spv::GroupNonUniformBallotBitExtract => "ballot_bit_extract",
+        Spv::GroupNonUniformBallotFindLSB => "ballot_find_lsb",
+        Spv::GroupNonUniformBallotFindMSB => "ballot_find_msb",
+        _ => return None,
+    })
+}
+
+/// The name for a `GroupOperation`, among those for a reduction, an inclusive scan and an exclusive scan.
+fn by_operation(operation: u32, names: [&'static str; 3]) -> Result<&'static str> {
+    match GroupOperation::from_u32(operation) {
+        Some(GroupOperation::Reduce) => Ok(names[0]),
+        Some(GroupOperation::InclusiveScan) => Ok(names[1]),
+        Some(GroupOperation::ExclusiveScan) => Ok(names[2]),
+        _ => Err(format!("group operation {operation} is not supported")),
+    }
+}
+
+impl Writer<'_> {
+    fn scope_name(&mut self, scope: Id) -> Result<&'static str> {
+        match Scope::from_u32(self.known(scope)? as u32) {
+            Some(Scope::Workgroup) => Ok("work_group"),
+            Some(Scope::Subgroup) => Ok("sub_group"),
+            _ => Err("the scope must be a work-group or a sub-group".into()),
+        }
+    }
+
+    pub(super) fn barrier(&mut self, op: Spv, args: &[u32]) -> Result {
+        let [scope, semantics] = first(args)?;
+        if op != Spv::MemoryBarrier {
+            let name = format!("{}_barrier", self.scope_name(scope)?);
+            self.builtin(&name, None, &[])?;
+        } else if self.is_ordered(semantics) && self.known(scope).map_or(true, |scope| scope <= Scope::Device as u64) {
+            // A work-group has one thread, so only wider scopes need a fence.
+            self.emit.code.push(Op::Fence, Type::VOID, &[]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn group_operation(&mut self, operation: &Operation) -> Result<Option<Lanes>> {
+        let (op, ty, args) = (operation.op, &*operation.ty, operation.args);
+        let lanes = if let Some((combination, signed)) = combination(op) {
+            let [scope, kind, x] = first(args)?;
+            let kind = by_operation(kind, ["reduce", "scan_inclusive", "scan_exclusive"])?;
+            let name = format!("{}_{kind}_{combination}", self.scope_name(scope)?);
+            self.collective(&name, ty, signed, &[x])
+        } else if let Some(function) = plain_function(op) {
+            let ([scope], args) = split(args)?;
+            let name = format!("{}_{function}", self.scope_name(scope)?);
+            self.collective(&name, ty, false, args)
+        } else {
+            match op {
+                Spv::SubgroupShuffleINTEL => self.collective("intel_sub_group_shuffle", ty, false, args),
+                Spv::SubgroupShuffleXorINTEL => self.collective("intel_sub_group_shuffle_xor", ty, false, args),
+                Spv::SubgroupShuffleDownINTEL => self.collective("intel_sub_group_shuffle_down", ty, false, args),
+                Spv::SubgroupShuffleUpINTEL => self.collective("intel_sub_group_shuffle_up", ty, false, args),
+                Spv::GroupNonUniformBallotBitCount => {
+                    let [_, kind, ballot] = first(args)?;
+                    let kind = by_operation(kind, ["bit_count", "inclusive_scan", "exclusive_scan"])?;
+                    self.collective(&format!("sub_group_ballot_{kind}"), ty, false, &[ballot])
+                }
+                Spv::GroupNonUniformElect => {
+                    let id = self.builtin("get_sub_group_local_id", None, &[])?[0];
+                    Ok(smallvec![self.emit.code.compare_const(tandem_ir::Condition::Eq, id, 0)])
+                }
+                Spv::SubgroupBlockReadINTEL => self.block_read(ty, first::<1>(args)?[0]),
+                Spv::GroupAsyncCopy => self.async_copy(args),
+                _ => return Ok(None),
+            }
+        };
+        lanes.map(Some)
+    }
+
+    /// Calls a function of OpenCL C, where truth values and the ids of work-items are `int`s.
+    fn collective(&mut self, name: &str, ty: &Ty, signed: bool, args: &[Id]) -> Result<Lanes> {
+        let signature = tandem_clc::emit::Signature::of(name).ok_or_else(|| format!("`{name}` is not supported"))?;
+        let (mut operands, mut generic) = (Vec::<Operand>::new(), None);
+        for (&arg, role) in args.iter().zip(signature.params) {
+            let Translated { ty, mut lanes, .. } = self.value(arg)?;
+            let (shape, is_data) = (ty.shape(signed)?, role.shape(None).is_none());
+            let as_int = shape.number.ir().is_bool() || !is_data;
+            if as_int {
+                lanes.iter_mut().for_each(|lane| *lane = self.emit.code.resize(Type::I32, *lane, false));
+            }
+            if is_data {
+                let own = if as_int { Shape { number: tandem_clc::emit::Number::UINT, ..shape } } else { shape };
+                ensure!(*generic.get_or_insert(own) == own, "the operands have other types");
+            }
+            operands.push(Operand { lanes, space: Space::Generic });
+        }
+        let mut results = self.builtin(name, generic, &operands)?;
+        if ty.integer_bits() == Ok(1) {
+            results.iter_mut().for_each(|result| *result = self.without_extension(*result));
+        }
+        Ok(results)
+    }
+
+    /// The address of each lane of a block access: the work-items of a sub-group take turns.
+    fn block_places(&mut self, ty: &Ty, pointer: Id) -> Result<(Space, Lanes)> {
+        let (base, pointer) = self.pointer(pointer)?;
+        let [id, size] = ["get_sub_group_local_id", "get_max_sub_group_size"].map(|name| self.builtin(name, None, &[]));
+        let [id, size] = [id?[0], size?[0]].map(|x| self.emit.code.cast(Cast::ZExt, Type::I64, x));
+        let place = |lane| {
+            let skipped = self.emit.code.binary_const(BinaryOp::Mul, size, lane);
+            let index = self.emit.code.binary(BinaryOp::Add, skipped, id);
+            self.element(base, index, ty.element().size)
+        };
+        Ok((pointer.space, (0..ty.lanes()).map(place).collect()))
+    }
+
+    fn block_read(&mut self, ty: &Ty, pointer: Id) -> Result<Lanes> {
+        let ((space, places), number) = (self.block_places(ty, pointer)?, ty.number(false)?);
+        Ok(places.into_iter().map(|address| self.emit.load(space.into(), number, address)).collect())
+    }
+
+    pub(super) fn block_write(&mut self, args: &[u32]) -> Result {
+        let [_, data] = self.values(args)?;
+        let ((space, places), number) = (self.block_places(&data.ty, args[0])?, data.ty.number(false)?);
+        places
+            .into_iter()
+            .zip(data.lanes)
+            .for_each(|(address, lane)| self.emit.store(space.into(), number, address, lane));
+        Ok(())
+    }
+
+    fn async_copy(&mut self, args: &[u32]) -> Result<Lanes> {
+        let [_, to, from, count, stride, event] = first(args)?;
+        let ((destination, to), (source, _)) = (self.pointer(to)?, self.pointer(from)?);
+        let [size, one] =
+            [self.declarations.pointee(&to.ty)?.size, 1].map(|bits| self.emit.code.constant(Type::I64, bits));
+        let (count, stride) = (self.index(count, false)?, self.index(stride, false)?);
+        // The stride is on the global side.
+        let strides: [Value; 2] = if to.space == Space::Local { [one, stride] } else { [stride, one] };
+        self.emit.import("group_copy", &[destination, source, count, size, strides[0], strides[1]], None);
+        Ok(self.value(event)?.lanes)
+    }
+}
