@@ -5,8 +5,8 @@
 use opencl_sys::cl_icd::_cl_icd_dispatch;
 
 use crate::api::{
-    build, context, device, device_info, event, image, image_transfer, kernel, launch, memory, pipe, platform, program,
-    queue, sampler, svm, transfer, usm,
+    build, context, device, device_info, event, host_access, image, image_transfer, kernel, launch, memory, pipe,
+    platform, program, queue, sampler, svm, transfer, usm,
 };
 use crate::export::export;
 use crate::handle::{Raw, release, retain};
@@ -208,6 +208,12 @@ pub fn extension_function(name: &str) -> Raw {
         clEnqueueMemcpyINTEL as cl::clEnqueueMemcpyINTEL_t: Enqueue, usm::copy;
         clEnqueueMigrateMemINTEL as cl::clEnqueueMigrateMemINTEL_t: Enqueue, usm::migrate;
         clEnqueueMemAdviseINTEL as cl::clEnqueueMemAdviseINTEL_t: Enqueue, usm::advise;
+
+        clEnqueueReadHostPipeINTEL as cl::clEnqueueReadHostPipeINTEL_t: Enqueue, host_access::read_pipe;
+        clEnqueueWriteHostPipeINTEL as cl::clEnqueueWriteHostPipeINTEL_t: Enqueue, host_access::write_pipe;
+        clEnqueueReadGlobalVariableINTEL as host_access::VariableCall: Enqueue, host_access::read_variable;
+        clEnqueueWriteGlobalVariableINTEL as host_access::VariableCall: Enqueue, host_access::write_variable;
+        clGetDeviceGlobalVariablePointerINTEL as host_access::VariablePointerCall: Status, host_access::variable_pointer;
 
         clReadPipeIntelFPGA as pipe::Transfer: Status, pipe::read;
         clWritePipeIntelFPGA as pipe::Transfer: Status, pipe::write;

@@ -6,7 +6,9 @@
 mod code;
 mod pipe;
 mod ring;
+mod stream;
 
 pub use code::{Inline, Transfer, lower_for_cpu};
 pub use pipe::Pipe;
 pub use ring::{End, Ring, Rings};
+pub use stream::Stream;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 
 use parking_lot::Mutex;
@@ -11,8 +12,32 @@ use crate::{End, Ring, Rings};
 pub struct Pipe {
     rings: Rings,
     shared: bool,
-    /// Guards the ring, and lists the threads to unpark when a packet moves.
-    watchers: Mutex<Vec<Thread>>,
+    /// Also guards the ring.
+    watchers: Mutex<Watchers>,
+}
+
+/// Those who want to know when a packet moves.
+#[derive(Default)]
+pub(crate) struct Watchers(Vec<Waker>);
+
+impl Watchers {
+    /// Gives those to wake once the lock is released, or notes one more.
+    pub fn after_attempt(&mut self, moved: bool, waker: Option<&Waker>) -> Vec<Waker> {
+        if moved {
+            return std::mem::take(&mut self.0);
+        }
+        let new = waker.filter(|waker| !self.0.iter().any(|known| known.will_wake(waker)));
+        self.0.extend(new.cloned());
+        Vec::new()
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
 }
 
 impl Pipe {
@@ -41,12 +66,17 @@ impl Pipe {
 
     /// Moves one packet if it can.
     pub fn transfer(&self, end: End, packet: &mut [u8]) -> bool {
+        self.transfer_or_watch(end, packet, None)
+    }
+
+    /// If the packet cannot move, `waker` learns when that may have changed.
+    pub fn transfer_or_watch(&self, end: End, packet: &mut [u8], waker: Option<&Waker>) -> bool {
         let mut watchers = self.watchers.lock();
         // SAFETY: the lock is held.
         let moved = unsafe { self.ring().transfer(end, packet.as_mut_ptr(), packet.len()) };
-        if moved {
-            watchers.drain(..).for_each(|watcher| watcher.unpark());
-        }
+        let woken = watchers.after_attempt(moved, waker);
+        drop(watchers);
+        woken.into_iter().for_each(Waker::wake);
         moved
     }
 
@@ -56,17 +86,6 @@ impl Pipe {
         let _lock = self.watchers.lock();
         (self.ring().available(end) >= count).then(|| self.ring().counter(end).fetch_add(count, Relaxed))
     }
-
-    /// Whether a packet could move now. If not, this thread is unparked when that may have changed.
-    pub fn watch(&self, end: End) -> bool {
-        let mut watchers = self.watchers.lock();
-        let ready = self.ring().available(end) > 0;
-        let me = thread::current();
-        if !ready && watchers.iter().all(|watcher| watcher.id() != me.id()) {
-            watchers.push(me);
-        }
-        ready
-    }
 }
 
 /// What [`crate::lower_for_cpu`] calls.
@@ -75,13 +94,13 @@ unsafe extern "C" fn transfer_for_kernel(ring: Ring, packet: *mut u8, bytes: usi
     let end = if write == 0 { End::Read } else { End::Write };
     // SAFETY: the generated code passes a temporary of this size.
     let packet = unsafe { std::slice::from_raw_parts_mut(packet, bytes) };
-    while !pipe.transfer(end, packet) {
-        if blocking == 0 {
-            return 0;
-        }
-        if !pipe.watch(end) {
-            thread::park();
-        }
+    let moved = pipe.transfer(end, packet);
+    if moved || blocking == 0 {
+        return moved.into();
+    }
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    while !pipe.transfer_or_watch(end, packet, Some(&waker)) {
+        thread::park();
     }
     1
 }

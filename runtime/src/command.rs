@@ -6,6 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use crate::device::{Dataflow, DeviceProgram, Launch};
+use crate::host_access::PipeTransfer;
 use crate::{Memory, Rect, Span, os, parallel, transfer};
 
 /// Waking a thread costs the caller about this much, so shorter commands run where they become ready.
@@ -32,6 +33,7 @@ pub enum Command {
         pattern: Box<[u8]>,
     },
     Kernel(KernelCall),
+    HostPipe(PipeTransfer),
     /// A function of the application, which may take any time.
     Host(Box<dyn FnOnce() + Send>),
 }
@@ -60,6 +62,7 @@ impl Command {
             Self::Kernel(call) => {
                 call.dataflow().is_some() || call.program.estimate(&call.launch).is_some_and(|time| time <= QUICK)
             }
+            Self::HostPipe(transfer) => !transfer.may_wait(),
             Self::Host(_) => false,
         }
     }
@@ -74,6 +77,7 @@ impl Command {
                 Self::FillRect { to, pattern } => to.fill(&pattern),
                 // SAFETY: the call keeps the memory of its arguments.
                 Self::Kernel(call) => os::guarded(|| unsafe { call.program.launch(&call.launch) })?,
+                Self::HostPipe(_) => unreachable!("events run these themselves"),
                 Self::Host(function) => function(),
             }
             Ok(())

@@ -21,32 +21,17 @@ pub static FPGA_EMULATOR: Description = Description {
     dialect: Dialect::IntelFpga,
     max_group_size: 1 << 20,
     local_memory: 64 << 20,
-    own_capabilities: &["cl_intel_channels", "cl_intel_fpga_host_pipe"],
+    own_capabilities: &["cl_intel_channels", "cl_intel_fpga_host_pipe", "cl_intel_program_scope_host_pipe"],
 };
 
-const COMMON_CAPABILITIES: &[&str] = &[
+/// The compiler names the others.
+const API_EXTENSIONS: &[&str] = &[
     "cl_khr_icd",
-    "cl_khr_byte_addressable_store",
     "cl_khr_create_command_queue",
-    "cl_khr_fp64",
-    "cl_khr_global_int32_base_atomics",
-    "cl_khr_global_int32_extended_atomics",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
-    "cl_khr_int64_base_atomics",
-    "cl_khr_int64_extended_atomics",
+    "cl_khr_image2d_from_buffer",
     "cl_intel_create_buffer_with_properties",
     "cl_intel_mem_channel_property",
     "cl_intel_unified_shared_memory",
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
-    "__opencl_c_atomic_scope_device",
-    "__opencl_c_atomic_scope_all_devices",
-    "__opencl_c_fp64",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_int64",
-    "__opencl_c_pipes",
-    "__opencl_c_program_scope_global_variables",
 ];
 
 /// Every buffer starts at a multiple of this: the size of a `long16`.
@@ -60,7 +45,9 @@ pub fn max_allocation() -> u64 {
 impl Description {
     /// The names of extensions and language features, each of which is a macro in kernels.
     pub fn capabilities(&self) -> impl Iterator<Item = &'static str> {
-        COMMON_CAPABILITIES.iter().chain(self.own_capabilities).copied()
+        // Functions on whole groups have room for the groups of the CPU device only.
+        let fits = |name: &&&str| self.max_group_size <= CPU.max_group_size || !name.contains("group");
+        API_EXTENSIONS.iter().chain(tandem_clc::CAPABILITIES.iter().filter(fits)).chain(self.own_capabilities).copied()
     }
 
     pub fn has(&self, capability: &str) -> bool {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tandem_ir::Module;
+use tandem_ir::{ChannelId, GlobalId, Module};
+use tandem_pipes::Stream;
 
 use crate::description::{self, Description};
 
@@ -17,6 +18,11 @@ pub trait Device: Send + Sync {
 
     /// Takes a module without imports. The error is text for the build log.
     fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String>;
+
+    /// Like [`Self::load`]. Programs of the same `family` share the channels that have the same symbol.
+    fn load_into(&self, module: Arc<Module>, _family: usize) -> Result<Arc<dyn DeviceProgram>, String> {
+        self.load(module)
+    }
 }
 
 /// A program on one device, with its own program-scope variables and channels.
@@ -29,6 +35,9 @@ pub trait DeviceProgram: Send + Sync {
     /// # Safety
     /// Every address in `launch` is valid.
     unsafe fn launch(&self, launch: &Launch) -> Result<(), String>;
+
+    /// Where a program-scope variable lies.
+    fn address_of(&self, global: GlobalId) -> usize;
 
     fn dataflow(&self) -> Option<&dyn Dataflow> {
         None
@@ -52,8 +61,11 @@ pub trait Dataflow: Send + Sync {
     /// Has the launches that `wait` proves dead fail. Gives the stall that an earlier call found, if it still holds.
     fn examine(&self, wait: HostWait) -> Option<Stall>;
 
-    /// Fails every started launch.
-    fn abandon(&self, reason: String);
+    /// Fails every started launch. The reason has been reported.
+    fn abandon(&self);
+
+    /// What stands behind a channel that lacks a kernel at one end.
+    fn stream(&self, channel: ChannelId) -> Option<Arc<Stream>>;
 }
 
 /// Receives success, or the reason for failure, which is empty if another launch has reported it.

@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 use std::mem::take;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -26,11 +26,17 @@ impl Status {
     pub const SUBMITTED: Self = Self(2);
     pub const RUNNING: Self = Self(1);
     pub const COMPLETE: Self = Self(0);
-    const FAULT: Self = Self(Code::OutOfResources as i32);
+    pub(crate) const FAULT: Self = Self(Code::OutOfResources as i32);
+    /// A host pipe had nothing to read. That is an answer, so unlike other failures it does not spread.
+    pub(crate) const NO_DATA: Self = Self(Code::PipeEmpty as i32);
     const DEPENDENCY_FAILED: Self = Self(Code::ExecStatusErrorForEventsInWaitList as i32);
 
     pub fn is_failure(self) -> bool {
         self < Self::COMPLETE
+    }
+
+    fn spreads(self) -> bool {
+        self.is_failure() && self != Self::NO_DATA
     }
 }
 
@@ -42,6 +48,8 @@ type Ready = VecDeque<Arc<Event>>;
 pub struct Event {
     pub(crate) context: Arc<Context>,
     pub(crate) order: u64,
+    /// The host pipe from which this event stands for a packet.
+    pub(crate) pipe: OnceLock<String>,
     cores: usize,
     status: AtomicI32,
     /// Unfinished events that this one waits for, and one more while it is being enqueued.
@@ -66,6 +74,7 @@ impl Event {
         Arc::new(Self {
             context,
             order: NEXT_ORDER.fetch_add(1, Relaxed),
+            pipe: OnceLock::new(),
             cores,
             status: AtomicI32::new(if command.is_some() { Status::QUEUED.0 } else { Status::SUBMITTED.0 }),
             obstacles: AtomicUsize::new(1),
@@ -79,6 +88,12 @@ impl Event {
     /// An event that [`Self::resolve`] finishes.
     pub fn user(context: Arc<Context>) -> Arc<Self> {
         Self::new(context, None, false, 1)
+    }
+
+    pub(crate) fn pipe_change(context: Arc<Context>, pipe: &str) -> Arc<Self> {
+        let event = Self::user(context);
+        event.pipe.get_or_init(|| pipe.to_owned());
+        event
     }
 
     pub fn resolve(&self, status: Status) -> Result {
@@ -158,7 +173,7 @@ impl Event {
         if !other.is_finished() {
             self.obstacles.fetch_add(1, Relaxed);
             state.dependents.push(self.clone());
-        } else if other.status().is_failure() {
+        } else if other.status().spreads() {
             self.doomed.store(true, Relaxed);
         }
     }
@@ -241,6 +256,7 @@ impl Event {
                 Ok(()) => return,
                 failure => failure,
             },
+            Command::HostPipe(transfer) => return self.finish(transfer.run(&self.context), ready),
             command => self.context.activity.while_busy(|| command.run(self.cores)),
         };
         self.finish(self.judge(outcome), ready);
@@ -275,7 +291,7 @@ impl Event {
         drop(state);
         self.finished.notify_all();
         for dependent in dependents {
-            dependent.doomed.fetch_or(status.is_failure(), Relaxed);
+            dependent.doomed.fetch_or(status.spreads(), Relaxed);
             if dependent.obstacles.fetch_sub(1, AcqRel) == 1 {
                 ready.push_back(dependent);
             }

@@ -10,6 +10,7 @@ pub mod description;
 pub mod device;
 mod error;
 mod event;
+mod host_access;
 mod kernel;
 pub mod log;
 mod memory;

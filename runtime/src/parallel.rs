@@ -57,6 +57,13 @@ pub fn for_each(count: usize, work: impl Fn(usize) + Sync) {
     share(count, &|| std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&n| n < count).for_each(&work));
 }
 
+/// Applies `work` to each item, on all cores.
+pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
+    for_each(items.len(), |index| _ = results[index].set(work(&items[index])));
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
 struct Job {
     work: &'static (dyn Fn() + Sync),
     /// The helpers that are in `work`.

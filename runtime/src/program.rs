@@ -49,6 +49,7 @@ pub struct Executable {
 
 pub struct Program {
     pub origin: Origin,
+    family: usize,
     builds: Vec<(Arc<dyn Device>, Mutex<Build>)>,
     /// The kernel objects that exist, which forbid another build.
     pub(crate) kernels: AtomicUsize,
@@ -64,8 +65,13 @@ type Step<T> = std::result::Result<T, Failure>;
 
 impl Program {
     pub fn new(origin: Origin, devices: impl IntoIterator<Item = Arc<dyn Device>>) -> Arc<Self> {
+        Self::in_family(origin, devices, 0)
+    }
+
+    /// The programs of a context are a family: see [`Device::load_into`].
+    pub fn in_family(origin: Origin, devices: impl IntoIterator<Item = Arc<dyn Device>>, family: usize) -> Arc<Self> {
         let builds = devices.into_iter().map(|device| (device, Mutex::default())).collect();
-        Arc::new(Self { origin, builds, kernels: AtomicUsize::new(0) })
+        Arc::new(Self { origin, family, builds, kernels: AtomicUsize::new(0) })
     }
 
     fn slot(&self, device: &Arc<dyn Device>) -> Result<&Mutex<Build>> {
@@ -88,7 +94,7 @@ impl Program {
     pub fn adopt(&self, device: &Arc<dyn Device>, stage: Stage, module: Module) -> Result {
         let module = Arc::new(module);
         let fpga = stage == Stage::Executable && device.description().is_fpga();
-        let executable = fpga.then(|| load(device, &module).ok()).flatten();
+        let executable = fpga.then(|| self.load(device, &module).ok()).flatten();
         *self.slot(device)?.lock() = Build { code: Some((stage, module)), executable, ..Build::default() };
         Ok(())
     }
@@ -102,7 +108,7 @@ impl Program {
                 _ => self.translate(device, options, &[], &mut build.log)?,
             };
             let loaded = earlier.filter(|_| matches!(self.origin, Origin::Modules));
-            build.executable = Some(loaded.map_or_else(|| load(device, &module), Ok)?);
+            build.executable = Some(loaded.map_or_else(|| self.load(device, &module), Ok)?);
             build.code = Some((Stage::Executable, module));
             Ok(())
         })
@@ -126,7 +132,7 @@ impl Program {
                 os::guarded(|| tandem_ir::link(modules).map_err(|why| format!("error: {why}\n")))
                     .map_err(Failure::Code)?,
             );
-            build.executable = (stage == Stage::Executable).then(|| load(device, &module)).transpose()?;
+            build.executable = (stage == Stage::Executable).then(|| self.load(device, &module)).transpose()?;
             build.code = Some((stage, module));
             Ok(())
         })
@@ -162,6 +168,17 @@ impl Program {
         });
         *slot.lock() = build;
         outcome
+    }
+
+    fn load(&self, device: &Arc<dyn Device>, module: &Module) -> Step<Executable> {
+        os::guarded(|| {
+            let mut module = module.clone();
+            tandem_builtins::link(&mut module);
+            check_imports(&module)?;
+            let module = Arc::new(module);
+            Ok(Executable { device: device.clone(), loaded: device.load_into(module.clone(), self.family)?, module })
+        })
+        .map_err(Failure::Code)
     }
 
     fn translate(
@@ -206,17 +223,6 @@ fn link_stage(options: &str) -> Step<Stage> {
         Some(option) => Err(Failure::Options(format!("error: `{option}` is not an option of this link\n"))),
         None => Ok(if library { Stage::Library } else { Stage::Executable }),
     }
-}
-
-fn load(device: &Arc<dyn Device>, module: &Module) -> Step<Executable> {
-    os::guarded(|| {
-        let mut module = module.clone();
-        tandem_builtins::link(&mut module);
-        check_imports(&module)?;
-        let module = Arc::new(module);
-        Ok(Executable { device: device.clone(), loaded: device.load(module.clone())?, module })
-    })
-    .map_err(Failure::Code)
 }
 
 /// Declaring what does not exist is harmless; using it is not.

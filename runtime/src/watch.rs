@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::Event;
 use crate::device::{DeviceProgram, HostWait, Stall};
+use crate::{Event, Status};
 
 /// Holds the seconds after which a stall becomes a failure. Without it, or with 0, a stall is only a warning.
 pub const STALL_TIMEOUT_VARIABLE: &str = "TANDEM_STALL_TIMEOUT";
@@ -87,7 +87,8 @@ impl<'a> Watch<'a> {
         self.interval = (self.interval * 3 / 2).min(Duration::from_millis(50));
         let context = &self.event.context;
         let designs = context.activity.designs();
-        let mut waits_for_kernels = false;
+        let pipe = self.event.pipe.get();
+        let mut waits_for_kernels = pipe.is_some();
         let mut examine = |(program, started): &(Arc<dyn DeviceProgram>, Vec<_>)| {
             let wait = self.survey(started);
             waits_for_kernels |= !wait.awaited.is_empty();
@@ -103,14 +104,16 @@ impl<'a> Watch<'a> {
         let Some(stalls) = stalls else { return };
         let since =
             self.stalled.take().filter(|(last, _)| *last == stalls).map_or_else(Instant::now, |(_, since)| since);
-        let picture: String = stalls.iter().map(|stall| stall.picture.as_str()).collect();
+        let host = pipe.map(|name| format!("  the host waits to read pipe `{name}` (empty)\n"));
+        let picture: String =
+            host.iter().chain(stalls.iter().map(|stall| &stall.picture)).map(String::as_str).collect();
         let timeout = context.stall_timeout.get().copied().or_else(stall_timeout);
         if let Some(timeout) = timeout.filter(|&timeout| !timeout.is_zero() && since.elapsed() >= timeout) {
-            let mut reason =
-                format!("deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}");
-            for design in designs.iter().filter_map(|(program, _)| program.dataflow()) {
-                design.abandon(std::mem::take(&mut reason));
-            }
+            context.report(&format!(
+                "error: deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}"
+            ));
+            designs.iter().filter_map(|(program, _)| program.dataflow()).for_each(|design| design.abandon());
+            pipe.inspect(|_| _ = self.event.resolve(Status::FAULT));
             return;
         }
         if !self.warned && since.elapsed() >= WARN_AFTER {

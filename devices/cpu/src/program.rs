@@ -49,6 +49,10 @@ impl DeviceProgram for CpuProgram {
         self.kernels[launch.kernel].get()?.as_ref().ok().filter(|kernel| !kernel.may_wait)?.code.estimate(launch)
     }
 
+    fn address_of(&self, global: tandem_ir::GlobalId) -> usize {
+        self.image.address_of(global)
+    }
+
     unsafe fn launch(&self, launch: &Launch) -> Result<(), String> {
         if self.image.engine == Engine::Interpreter {
             // SAFETY: the caller vouches for the addresses.

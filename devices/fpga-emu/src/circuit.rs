@@ -7,7 +7,7 @@ use cranelift_entity::PrimaryMap;
 use parking_lot::Mutex;
 use tandem_cpu::CompiledKernel;
 use tandem_ir::{ChannelId, Hint, HintArg, Module};
-use tandem_pipes::{End, Ring, Rings};
+use tandem_pipes::{End, Ring, Rings, Stream};
 use tandem_runtime::device::{Arg, Launch, Stall};
 
 use crate::DepthMode;
@@ -21,6 +21,8 @@ pub struct Circuit {
     pub module: Arc<Module>,
     pub design: Design,
     pub rings: PrimaryMap<ChannelId, Rings>,
+    /// For a SYCL pipe that lacks a kernel at one end: the host has that end, or another program.
+    pub streams: PrimaryMap<ChannelId, Option<Arc<Stream>>>,
     depth_mode: DepthMode,
     files: Vec<(String, End, SharedFile)>,
     /// The scheduler's answer to the last question of a waiting host.
@@ -44,14 +46,25 @@ pub struct Job {
     pub circuit: Arc<Circuit>,
     pub code: Arc<Code>,
     pub launch: Launch,
-    pub files: Vec<FileLink>,
+    pub links: Vec<Link>,
 }
 
-/// Transfers at this end of the rings at these addresses go to a file.
-pub struct FileLink {
+/// Transfers at this end of the rings at these addresses do not use the rings.
+pub struct Link {
     pub rings: Range<usize>,
     pub end: End,
-    pub file: SharedFile,
+    pub outside: Outside,
+}
+
+pub enum Outside {
+    File(SharedFile),
+    Stream(Arc<Stream>),
+}
+
+impl Link {
+    pub fn is_stream(&self) -> bool {
+        matches!(self.outside, Outside::Stream(_))
+    }
 }
 
 /// The file that an `io` attribute on a pipe parameter names.
@@ -63,11 +76,22 @@ pub fn io_attribute(hints: &[Hint]) -> Option<&str> {
 }
 
 impl Circuit {
-    /// The error is text for the build log.
-    pub fn new(module: Arc<Module>, depth_mode: DepthMode) -> Result<Self, String> {
+    /// `stream` gives the stream of a symbol. The error is text for the build log.
+    pub fn new(
+        module: Arc<Module>,
+        depth_mode: DepthMode,
+        stream: impl Fn(&str) -> Arc<Stream>,
+    ) -> Result<Self, String> {
         let design = Design::new(&module)?;
-        let mut circuit =
-            Self { module, design, rings: PrimaryMap::new(), depth_mode, files: Vec::new(), stall: Mutex::default() };
+        let mut circuit = Self {
+            module,
+            design,
+            rings: PrimaryMap::new(),
+            streams: PrimaryMap::new(),
+            depth_mode,
+            files: Vec::new(),
+            stall: Mutex::default(),
+        };
         for (id, channel) in &circuit.module.channels {
             let rings = Rings::new(channel.count() as usize, circuit.capacity(id), channel.packet_size);
             let too_deep = || {
@@ -78,6 +102,9 @@ impl Circuit {
                 )
             };
             circuit.rings.push(rings.ok_or_else(too_deep)?);
+            let lacks = |end| circuit.design.peers(&circuit.module, id, None, end).is_empty();
+            let symbol = channel.symbol.as_ref().or(channel.host_name.as_ref()).filter(|_| channel.io.is_none());
+            circuit.streams.push(symbol.filter(|_| lacks(End::Read) || lacks(End::Write)).map(|symbol| stream(symbol)));
         }
         for unit in 0..circuit.design.units.len() {
             for port in circuit.design.ports(unit) {
@@ -97,8 +124,8 @@ impl Circuit {
 
     /// Whether transfers of this size are nothing but operations on the ring.
     pub fn is_plain(&self, channel: ChannelId, bytes: u32) -> bool {
-        let channel = &self.module.channels[channel];
-        channel.io.is_none() && channel.packet_size == bytes
+        let declared = &self.module.channels[channel];
+        declared.io.is_none() && declared.packet_size == bytes && self.streams[channel].is_none()
     }
 
     fn path(&self, kernel: usize, target: Target) -> Option<&str> {
@@ -156,13 +183,19 @@ impl Circuit {
 
 impl Job {
     pub fn new(circuit: &Arc<Circuit>, code: Arc<Code>, launch: Launch, unit: usize) -> Self {
-        let mut job = Self { circuit: circuit.clone(), code, launch, files: Vec::new() };
+        let mut job = Self { circuit: circuit.clone(), code, launch, links: Vec::new() };
         for port in circuit.design.ports(unit) {
             let file = circuit.path(job.launch.kernel, port.target).and_then(|path| circuit.file(path, port.end));
-            let Some(file) = file.cloned() else { continue };
+            let outside = match port.target {
+                Target::Channel(channel, _) if let Some(stream) = &circuit.streams[channel] => {
+                    Outside::Stream(stream.clone())
+                }
+                _ if let Some(file) = file => Outside::File(file.clone()),
+                _ => continue,
+            };
             let addresses: Vec<_> = job.rings(port.target).iter().map(|ring| ring.address()).collect();
             let rings = addresses.first().zip(addresses.last()).map_or(0..0, |(&first, &last)| first..last + 1);
-            job.files.push(FileLink { rings, end: port.end, file });
+            job.links.push(Link { rings, end: port.end, outside });
         }
         job
     }
@@ -184,19 +217,16 @@ impl Job {
         }
     }
 
-    pub fn file(&self, ring: Ring, end: End) -> Option<&SharedFile> {
-        self.files.iter().find(|link| link.end == end && link.rings.contains(&ring.address())).map(|link| &link.file)
+    pub fn outside(&self, ring: Ring, end: End) -> Option<&Outside> {
+        self.links.iter().find(|link| link.end == end && link.rings.contains(&ring.address())).map(|link| &link.outside)
     }
 
     /// Opens the kernel's files. One that the design also writes is emptied first, so that no earlier run is read.
     pub fn open_files(&self) -> Result<(), String> {
-        for link in &self.files {
-            let path = link.file.lock().path.clone();
-            self.circuit
-                .file(&path, End::Write)
-                .into_iter()
-                .chain([&link.file])
-                .try_for_each(|file| file.lock().open())?;
+        for link in &self.links {
+            let Outside::File(file) = &link.outside else { continue };
+            let path = file.lock().path.clone();
+            self.circuit.file(&path, End::Write).into_iter().chain([file]).try_for_each(|file| file.lock().open())?;
         }
         Ok(())
     }

@@ -12,12 +12,14 @@ mod lower;
 mod program;
 mod schedule;
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tandem_ir::{Module, ParamKind};
+use tandem_pipes::Stream;
 use tandem_runtime::description::{self, Description};
 use tandem_runtime::device::{Device, DeviceProgram};
 use tandem_runtime::log;
@@ -39,13 +41,15 @@ pub struct Board {
     depth_mode: Option<DepthMode>,
     /// Pipes may join kernels of different programs, so programs with pipes share a scheduler. Others have their own.
     common: Mutex<Weak<Mailbox>>,
+    /// By family and symbol.
+    streams: Mutex<HashMap<(usize, String), Weak<Stream>>>,
 }
 
 impl Board {
     pub const COUNT_VARIABLE: &str = "CL_CONFIG_CPU_EMULATE_DEVICES";
 
     pub fn new(seed: Option<u64>, depth_mode: Option<DepthMode>) -> Self {
-        Self { seed, depth_mode, common: Mutex::default() }
+        Self { seed, depth_mode, ..Self::default() }
     }
 
     /// As many as the environment asks for.
@@ -55,6 +59,15 @@ impl Board {
 
     fn depth_mode(&self) -> DepthMode {
         self.depth_mode.unwrap_or_else(DepthMode::from_environment)
+    }
+
+    fn stream(&self, family: usize, symbol: &str) -> Arc<Stream> {
+        let mut streams = self.streams.lock();
+        streams.retain(|_, stream| stream.strong_count() > 0);
+        let known = streams.entry((family, symbol.to_owned())).or_default();
+        let stream = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&stream);
+        stream
     }
 
     fn mailbox_for(&self, module: &Module) -> Arc<Mailbox> {
@@ -80,8 +93,13 @@ impl Device for Board {
     }
 
     fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
+        self.load_into(module, 0)
+    }
+
+    fn load_into(&self, module: Arc<Module>, family: usize) -> Result<Arc<dyn DeviceProgram>, String> {
         let mailbox = self.mailbox_for(&module);
-        Ok(Arc::new(EmulatedProgram::new(Circuit::new(module, self.depth_mode())?, mailbox)?))
+        let circuit = Circuit::new(module, self.depth_mode(), |symbol| self.stream(family, symbol))?;
+        Ok(Arc::new(EmulatedProgram::new(circuit, mailbox)?))
     }
 }
 

@@ -8,9 +8,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tandem_cpu::{CompiledKernel, CpuProgram, Image};
-use tandem_ir::ParamKind;
-use tandem_pipes::Pipe;
+use tandem_ir::{ChannelId, GlobalId, ParamKind};
+use tandem_pipes::{Pipe, Stream};
 use tandem_runtime::device::{Completion, Dataflow, DeviceProgram, HostWait, Launch, NdRange, Stall};
+use tandem_runtime::parallel;
 
 use crate::circuit::{Circuit, Code, Job, io_attribute, pipe_ring};
 use crate::design::Stage;
@@ -55,8 +56,8 @@ impl EmulatedProgram {
     fn power_on(&self) -> Result<(), String> {
         let start = || {
             let autoruns = (0..self.circuit.module.kernels.len()).filter(|&kernel| self.is_autorun(kernel));
-            let jobs =
-                autoruns.map(|kernel| self.prepare(self.autorun_launch(kernel))).collect::<Result<Vec<_>, _>>()?;
+            let jobs = parallel::map(&Vec::from_iter(autoruns), |&kernel| self.prepare(self.autorun_launch(kernel)));
+            let jobs = jobs.into_iter().collect::<Result<Vec<_>, _>>()?;
             if jobs.is_empty() { Ok(()) } else { self.mailbox.post(0, Order::Autorun(jobs)) }
         };
         self.powered.get_or_init(start).clone()
@@ -125,6 +126,10 @@ impl DeviceProgram for EmulatedProgram {
         if self.is_autorun(launch.kernel) { Ok(()) } else { unsafe { self.plain.launch(launch) } }
     }
 
+    fn address_of(&self, global: GlobalId) -> usize {
+        self.image.address_of(global)
+    }
+
     fn dataflow(&self) -> Option<&dyn Dataflow> {
         Some(self)
     }
@@ -152,8 +157,12 @@ impl Dataflow for EmulatedProgram {
         answer
     }
 
-    fn abandon(&self, reason: String) {
-        _ = self.mailbox.post(u64::MAX, Order::Abandon(self.circuit.clone(), reason));
+    fn abandon(&self) {
+        _ = self.mailbox.post(u64::MAX, Order::Abandon(self.circuit.clone()));
+    }
+
+    fn stream(&self, channel: ChannelId) -> Option<Arc<Stream>> {
+        self.circuit.streams[channel].clone()
     }
 }
 

@@ -14,6 +14,12 @@ use crate::info::{Info, version};
 /// Of constant buffers, and of images and samplers.
 const MAX_ARGUMENTS: u32 = 480;
 
+/// The queries of `cl_ext_float_atomics`, and the bits for those operations on global and local memory.
+const SINGLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4231;
+const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
+const HALF_FP_ATOMIC_CAPABILITIES: u32 = 0x4233;
+const FP_ATOMIC_ADD_MIN_MAX: u64 = 0b110 << 16 | 0b110;
+
 pub fn info(device: Handle<Device>, name: u32) -> Result<Info> {
     let device = device.get()?;
     let topics = [identity, partition, execution, arithmetic, memory, images, language];
@@ -74,7 +80,9 @@ fn execution(device: &Object<Device>, name: u32) -> Option<Info> {
         cl::CL_DEVICE_MAX_WORK_ITEM_SIZES => Info::list([group; 3]),
         cl::CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => group_size_multiple().into(),
         cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT | cl::CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => true.into(),
-        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => (group as u32).into(),
+        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => {
+            (if device.description().has("cl_khr_subgroups") { group as u32 } else { 0 }).into()
+        }
         cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL => Info::list(SUB_GROUP_SIZES.iter().map(|&size| size as usize)),
         cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => false.into(),
         cl::CL_DEVICE_MAX_PARAMETER_SIZE => 4096usize.into(),
@@ -105,6 +113,8 @@ fn arithmetic(device: &Object<Device>, name: u32) -> Option<Info> {
         cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => lanes(8),
         cl::CL_DEVICE_HALF_FP_CONFIG => (if has_half { nearest & !cl::CL_FP_FMA } else { 0 }).into(),
         cl::CL_DEVICE_SINGLE_FP_CONFIG => (nearest | cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT).into(),
+        SINGLE_FP_ATOMIC_CAPABILITIES | DOUBLE_FP_ATOMIC_CAPABILITIES => FP_ATOMIC_ADD_MIN_MAX.into(),
+        HALF_FP_ATOMIC_CAPABILITIES => 0u64.into(),
         cl::CL_DEVICE_DOUBLE_FP_CONFIG => nearest.into(),
         _ => return None,
     })

@@ -206,7 +206,7 @@ fn new(
     memory::check_flags(flags)?;
     let (format, kind) = (Format::find(format.value())?, description.image_type);
     let extent = extent(description)?;
-    ensure!(supports(format, kind, 0), ImageFormatNotSupported, "this kind of image does not support the format");
+    ensure!(supports(format, kind), ImageFormatNotSupported, "this kind of image does not support the format");
     let parent = parent(context, description, format, extent)?;
     let inherited = parent.as_ref().map(|parent| parent.derive_flags(flags)).transpose()?;
     memory::check_host_pointer(flags, host)?;
@@ -327,10 +327,8 @@ fn create_as_in_1_1(
     })
 }
 
-fn supports(format: Format, kind: u32, flags: u64) -> bool {
-    let writes = flags & (cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_WRITE | cl::CL_MEM_KERNEL_READ_AND_WRITE) != 0;
-    let planar = matches!(kind, cl::CL_MEM_OBJECT_IMAGE2D | cl::CL_MEM_OBJECT_IMAGE2D_ARRAY);
-    (planar || format.order != cl::CL_DEPTH) && !(writes && format.is_srgb())
+fn supports(format: Format, kind: u32) -> bool {
+    format.order != cl::CL_DEPTH || matches!(kind, cl::CL_MEM_OBJECT_IMAGE2D | cl::CL_MEM_OBJECT_IMAGE2D_ARRAY)
 }
 
 pub fn supported_formats(
@@ -349,7 +347,7 @@ pub fn supported_formats(
         "{kind:#x} is no kind of image"
     );
     ensure!(formats.is_null() || room > 0, InvalidValue, "there is no room for an answer");
-    let supported: Vec<_> = Format::all().filter(|&format| supports(format, kind, flags)).map(Format::raw).collect();
+    let supported: Vec<_> = Format::all().filter(|&format| supports(format, kind)).map(Format::raw).collect();
     count.set(supported.len() as u32);
     formats.fill(room, supported);
     Ok(())

@@ -8,6 +8,7 @@ pub mod context;
 pub mod device;
 pub mod device_info;
 pub mod event;
+pub mod host_access;
 pub mod image;
 pub mod image_transfer;
 pub mod kernel;

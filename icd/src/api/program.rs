@@ -28,7 +28,11 @@ impl Kind for Program {
 
 impl Program {
     pub fn new(context: &Object<Context>, origin: Origin, devices: Vec<Ref<Device>>) -> Ref<Self> {
-        let inner = runtime::Program::new(origin, devices.iter().map(|device| device.driver.clone()));
+        let inner = runtime::Program::in_family(
+            origin,
+            devices.iter().map(|device| device.driver.clone()),
+            context.raw() as usize,
+        );
         Object::new(Self { inner, context: context.share(), devices })
     }
 
@@ -112,6 +116,10 @@ pub fn info(program: Handle<Program>, name: u32) -> Result<Info> {
         cl::CL_PROGRAM_BINARIES => Info::Scattered(program.binaries()?),
         cl::CL_PROGRAM_NUM_KERNELS => program.kernel_names()?.len().into(),
         cl::CL_PROGRAM_KERNEL_NAMES => program.kernel_names()?.join(";").into(),
+        cl::CL_PROGRAM_NUM_HOST_PIPES_INTEL => program.inner.executables()?[0].host_pipe_names().count().into(),
+        cl::CL_PROGRAM_HOST_PIPE_NAMES_INTEL => {
+            Vec::from_iter(program.inner.executables()?[0].host_pipe_names()).join(";").into()
+        }
         cl::CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl::CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
             program.inner.executables().map(|_| false)?.into()
         }

@@ -92,7 +92,7 @@ impl Format {
         bail!(ImageFormatNotSupported, "the format of order {order:#x} and type {data_type:#x} is not supported")
     }
 
-    pub fn is_srgb(self) -> bool {
+    fn is_srgb(self) -> bool {
         matches!(self.order, cl::CL_sRGBA | cl::CL_sBGRA)
     }
 

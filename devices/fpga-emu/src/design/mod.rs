@@ -10,6 +10,7 @@ use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
 use tandem_ir::{ChannelId, Function, Module};
 use tandem_pipes::End;
+use tandem_runtime::parallel;
 
 pub use ports::{Port, Sources, Target};
 
@@ -52,10 +53,11 @@ impl Design {
             Self { stages: Vec::new(), units: Vec::new(), graph: DiGraph::new(), targets: FxHashMap::default() };
         let interacts =
             lower::functions_that(module, |function| ports::has_ports(function) || lower::may_spin(function));
-        for (index, kernel) in module.kernels.iter().enumerate() {
-            let flat = (kernel.autorun || interacts[kernel.function])
-                .then(|| tandem_opt::flatten(module, kernel))
-                .transpose()?;
+        let flatten = |kernel: &tandem_ir::Kernel| {
+            (kernel.autorun || interacts[kernel.function]).then(|| tandem_opt::flatten(module, kernel))
+        };
+        for (index, (kernel, flat)) in module.kernels.iter().zip(parallel::map(&module.kernels, flatten)).enumerate() {
+            let flat = flat.transpose()?;
             let stage = flat.map(|flat| design.add_stage(index, copies(kernel), flat));
             design.stages.push(stage);
         }
@@ -138,14 +140,18 @@ impl Design {
         let kernel = &module.kernels[kernel];
         let dimensions = copies(kernel).iter().rposition(|&count| count > 1).map_or(0, |last| last + 1);
         let id: Vec<_> = id[..dimensions].iter().map(u64::to_string).collect();
-        if id.is_empty() { kernel.name.clone() } else { format!("{}({})", kernel.name, id.join(",")) }
+        let name = kernel.label.as_ref().unwrap_or(&kernel.name);
+        if id.is_empty() { name.clone() } else { format!("{name}({})", id.join(",")) }
     }
 
-    /// In hardware a channel is a wire from one kernel to one other.
+    /// In hardware a channel is a wire from one kernel to one other. SYCL's compiler adds arbiters instead.
     fn check_owners(&self, module: &Module) -> Result<(), String> {
         let mut errors = Vec::new();
         for &target in self.graph.node_weights().flatten() {
             let Target::Channel(channel, index) = target else { continue };
+            if module.channels[channel].symbol.is_some() {
+                continue;
+            }
             let name = channel_name(module, channel, index);
             for (end, verb) in [(End::Write, "writes"), (End::Read, "reads")] {
                 let mut users: Vec<_> = self.users(target, end).filter(|(_, port)| port.certain).collect();

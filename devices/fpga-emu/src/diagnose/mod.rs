@@ -16,7 +16,7 @@ use tandem_ir::{Access, ParamKind};
 use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::device::{HostWait, Launch, Stall};
 
-use crate::circuit::{Circuit, Job, pipe_ring};
+use crate::circuit::{Circuit, Job, Outside, pipe_ring};
 use crate::lower::SiteKind;
 use crate::schedule::{Launched, Task};
 
@@ -37,6 +37,8 @@ enum Supplier<'a> {
     /// For a pipe, which any kernel may yet be given.
     AnyKernel,
     File(String),
+    /// The host or another program, with no bound on what is in between.
+    Stream,
     Host,
 }
 
@@ -193,8 +195,10 @@ impl<'a> Directory<'a> {
 
     fn suppliers(&self, task: &'a Task, ring: Ring, end: End) -> Vec<Supplier<'a>> {
         let circuit = &*task.job.circuit;
-        if let Some(file) = task.job.file(ring, end) {
-            return vec![Supplier::File(file.lock().path.clone())];
+        match task.job.outside(ring, end) {
+            Some(Outside::File(file)) => return vec![Supplier::File(file.lock().path.clone())],
+            Some(Outside::Stream(_)) => return vec![Supplier::Stream],
+            None => {}
         }
         let Some((channel, index)) = circuit.locate(ring) else { return self.pipe_suppliers(ring, end.other()) };
         let supplier = |unit: usize| {

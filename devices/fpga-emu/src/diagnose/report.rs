@@ -118,7 +118,7 @@ impl Node<'_> {
             [need] if task.ring().is_some() => format!("waits to {}", describe(task, need)),
             _ if task.job.code.watches_memory() => "polls global memory, which does not change".to_owned(),
             [] => "is in a loop that never ends".to_owned(),
-            _ => format!("keeps trying to {}", list(needs.iter().map(|need| describe(task, need)))),
+            _ => format!("keeps trying to {}", shorten(needs.iter().map(|need| describe(task, need))).join("; or ")),
         };
         let pos = task.site().map(|site| site.pos).filter(|pos| !pos.is_none()).unwrap_or(task.job.kernel().pos);
         [task.name(), task.job.circuit.module.locate(pos), state]
@@ -129,6 +129,12 @@ fn describe(task: &Task, need: &Need) -> String {
     let (name, verb) = (ring_name(task, need.ring), if need.end == End::Read { "read" } else { "write" });
     if let [Supplier::File(path)] = &need.suppliers[..] {
         return format!("{verb} {name}, which is the file `{path}`");
+    }
+    if let [Supplier::Stream] = need.suppliers[..] {
+        return format!(
+            "{verb} {name}, which no kernel of its program {}, so the host or another program must",
+            other_verb(need.end)
+        );
     }
     let (fill, depth) = (need.ring.fill(), need.ring.capacity());
     let level =
@@ -157,7 +163,7 @@ impl Supplier<'_> {
         match self {
             Self::Running(task) => Some(task.name()),
             Self::Behind(name, _) | Self::NotEnqueued(name) | Self::Failed(name) => Some(name.clone()),
-            Self::AnyKernel | Self::File(_) | Self::Host => None,
+            Self::AnyKernel | Self::File(_) | Self::Stream | Self::Host => None,
         }
     }
 }
@@ -176,13 +182,18 @@ fn ring_name(task: &Task, ring: Ring) -> String {
     format!("pipe `{}`", param.map_or("", |(_, param)| &param.name))
 }
 
-/// `a, b and c`, cut short if it is long.
-fn list(items: impl Iterator<Item = String>) -> String {
+fn shorten(items: impl Iterator<Item = String>) -> Vec<String> {
     let mut items = Vec::from_iter(items);
     if items.len() > MAX_NAMES + 1 {
         let more = items.split_off(MAX_NAMES).len();
         items.push(format!("{more} more"));
     }
+    items
+}
+
+/// `a, b and c`, cut short if it is long.
+fn list(items: impl Iterator<Item = String>) -> String {
+    let items = shorten(items);
     match items.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
+use std::task::Waker;
 
 use super::fiber::{self, Context};
 use super::task::Task;
@@ -22,18 +23,20 @@ pub struct Engine {
     /// The switches after which nothing had moved.
     vain_switches: Cell<u64>,
     home: Context,
-    /// Tasks that only spin, and the progress at which the first of them was found to.
+    /// Tasks that only spin, and the progress at which they were last looked at.
     resting: RefCell<Vec<*const Task>>,
     rested_at: Cell<u64>,
     /// The task that has just ended.
     pub ended: Cell<Option<*const Task>>,
     /// With a seed: how many more transfers the running task may make.
     pub burst: Cell<u32>,
+    /// Ends the scheduler's sleep.
+    pub waker: Option<Waker>,
 }
 
 impl Engine {
-    pub fn new() -> Box<Self> {
-        let engine = Box::<Self>::default();
+    pub fn new(waker: Waker) -> Box<Self> {
+        let engine = Box::new(Self { waker: Some(waker), ..Self::default() });
         engine.tail.set(&engine.head);
         engine
     }
@@ -99,29 +102,33 @@ impl Engine {
         unreachable!("a task that has ended is in no queue")
     }
 
-    pub fn rest(&self, task: &Task, progress: u64) {
-        let mut resting = self.resting.borrow_mut();
-        if resting.is_empty() {
-            self.rested_at.set(progress);
-        }
-        resting.push(task);
+    pub fn rest(&self, task: &Task) {
+        self.resting.borrow_mut().push(task);
         task.resting.set(true);
     }
 
-    /// Queues the resting tasks if something has moved since they came to rest.
+    /// Queues the resting tasks for which other tasks have changed something.
     pub fn rouse_after(&self, progress: u64) {
-        if progress != self.rested_at.get() {
-            self.rouse();
+        if self.rested_at.replace(progress) != progress {
+            self.rouse_disturbed(progress, false);
         }
     }
 
+    /// Also queues those that wait for the outside.
     pub fn rouse(&self) {
-        for task in self.resting.borrow_mut().drain(..) {
+        self.rouse_disturbed(self.progress(), true);
+    }
+
+    fn rouse_disturbed(&self, progress: u64, outside: bool) {
+        self.resting.borrow_mut().retain(|&task| {
             // SAFETY: tasks are withdrawn before they are dropped.
             let task = unsafe { &*task };
-            task.resting.set(false);
-            self.push(task);
-        }
+            task.resting.set(!task.is_disturbed(progress, outside));
+            if !task.resting.get() {
+                self.push(task);
+            }
+            task.resting.get()
+        });
     }
 
     /// Takes the tasks that `gone` picks out of both lists.

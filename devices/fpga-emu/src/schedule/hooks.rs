@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tandem_pipes::{End, Pipe, Ring};
 
 use super::task::Task;
+use crate::circuit::Outside;
 use crate::lower::SiteKind;
 
 /// What a kernel did since it last gave way.
@@ -69,7 +70,7 @@ fn pause(task: &Task, worked: bool, state: Option<u64>) {
     }
     engine.rouse_after(progress);
     if task.goes_in_circles(progress, state) {
-        engine.rest(task, progress);
+        engine.rest(task);
     } else {
         engine.push(task);
     }
@@ -119,14 +120,16 @@ pub unsafe extern "C" fn transfer(task: &Task, ring: Ring, site: usize, packet: 
 
 /// `None` if both ends of the ring are kernels of this scheduler.
 fn transfer_outside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> Result<Option<bool>, String> {
-    if let Some(file) = task.job.file(ring, end) {
-        let attempt = |packet: &mut [u8]| file.lock().transfer(packet);
-        // The design may be reading a file that it writes.
-        return Ok(Some(attempt(packet)? || end == End::Read && task.job.circuit.flush_files() && attempt(packet)?));
-    }
-    Ok(Pipe::of(ring)
-        .filter(|pipe| pipe.is_shared())
-        .map(|pipe| pipe.transfer(end, packet) || pipe.watch(end) && pipe.transfer(end, packet)))
+    let waker = task.engine().waker.as_ref();
+    Ok(match task.job.outside(ring, end) {
+        Some(Outside::File(file)) => {
+            let attempt = |packet: &mut [u8]| file.lock().transfer(packet);
+            // The design may be reading a file that it writes.
+            Some(attempt(packet)? || end == End::Read && task.job.circuit.flush_files() && attempt(packet)?)
+        }
+        Some(Outside::Stream(stream)) => Some(stream.transfer(end, packet, waker)),
+        None => Pipe::of(ring).filter(|pipe| pipe.is_shared()).map(|pipe| pipe.transfer_or_watch(end, packet, waker)),
+    })
 }
 
 fn transfer_inside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> bool {
@@ -142,7 +145,8 @@ fn transfer_inside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> bool
 
 /// After the kernel has returned: its output files are complete when its event is.
 pub fn flush_files(task: &Task) {
-    for link in task.job.files.iter().filter(|link| link.end == End::Write) {
+    for link in task.job.links.iter().filter(|link| link.end == End::Write) {
+        let Outside::File(file) = &link.outside else { continue };
         let site = task
             .job
             .code
@@ -152,7 +156,7 @@ pub fn flush_files(task: &Task) {
             .unwrap_or(0);
         task.waits_at(site, link.rings.start);
         loop {
-            let flushed = link.file.lock().flush();
+            let flushed = file.lock().flush();
             if flushed.unwrap_or_else(|reason| task.fail(site, reason)) {
                 break;
             }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::Wake;
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ const RELEASE_WAIT: Duration = Duration::from_millis(200);
 pub enum Order {
     Autorun(Vec<Job>),
     Launch(Job, Launched),
-    Abandon(Arc<Circuit>, String),
+    Abandon(Arc<Circuit>),
     /// Dropping the sender says that it is done.
     Release(Arc<Circuit>, Sender<()>),
 }
@@ -33,6 +34,8 @@ pub struct Mailbox {
     mail: Mutex<Mail>,
     /// Set when there may be something to take, so that looking needs no lock.
     flag: AtomicBool,
+    /// Set when a packet has moved outside.
+    stirred: AtomicBool,
     /// Launches that are being compiled.
     announced: AtomicUsize,
 }
@@ -64,6 +67,7 @@ impl Mailbox {
             generation,
             mail: Mutex::default(),
             flag: AtomicBool::new(false),
+            stirred: AtomicBool::new(false),
             announced: AtomicUsize::new(0),
         })
     }
@@ -136,6 +140,10 @@ impl Mailbox {
         self.flag.load(Relaxed)
     }
 
+    pub fn was_stirred(&self) -> bool {
+        self.stirred.load(Relaxed) && self.stirred.swap(false, Relaxed)
+    }
+
     pub fn next(&self) -> Next {
         let mut mail = self.mail.lock();
         let order = mail.orders.pop_first();
@@ -158,6 +166,13 @@ impl Mailbox {
         let mut mail = self.mail.lock();
         let done = mail.orders.is_empty();
         mail.thread.take_if(|_| done).is_some()
+    }
+}
+
+impl Wake for Mailbox {
+    fn wake(self: Arc<Self>) {
+        self.stirred.store(true, Relaxed);
+        self.mail.lock().thread.iter().for_each(Thread::unpark);
     }
 }
 

@@ -6,6 +6,7 @@
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -18,7 +19,7 @@ use tandem_runtime::{log, os};
 use super::engine::Engine;
 use super::mailbox::{Mailbox, Next, Order};
 use super::task::{Launched, STACK_BYTES, Task};
-use crate::circuit::{Circuit, Job, pipe_ring};
+use crate::circuit::{Circuit, Job, Link, pipe_ring};
 use crate::diagnose::Waits;
 use crate::lower::SiteKind;
 
@@ -71,8 +72,10 @@ impl Traits {
         Self {
             polls: self.polls || sites().any(|kind| !matches!(kind, SiteKind::Transfer { blocking: true, .. })),
             watches_memory: self.watches_memory || job.code.watches_memory(),
-            has_files: self.has_files || !job.files.is_empty(),
-            has_shared_pipes: self.has_shared_pipes || pipes.any(Pipe::is_shared),
+            has_files: self.has_files || !job.links.iter().all(Link::is_stream),
+            has_shared_pipes: self.has_shared_pipes
+                || pipes.any(Pipe::is_shared)
+                || job.links.iter().any(Link::is_stream),
         }
     }
 }
@@ -81,6 +84,7 @@ impl Scheduler {
     pub fn serve(mailbox: Arc<Mailbox>) {
         let mut scheduler = Self {
             random: mailbox.seed.map(fastrand::Rng::with_seed),
+            engine: Engine::new(Waker::from(mailbox.clone())),
             mailbox,
             launches: Vec::new(),
             autoruns: Vec::new(),
@@ -93,7 +97,6 @@ impl Scheduler {
             pause: PAUSES[0],
             host_is_away: false,
             searched: Instant::now(),
-            engine: Engine::new(),
         };
         while let Err(reason) = os::guarded(|| {
             scheduler.run();
@@ -167,10 +170,12 @@ impl Scheduler {
     }
 
     fn fall_asleep(&mut self) {
-        let failed = self.answer_questions();
-        if failed || self.pause == PAUSES[0] && os::linger(LINGER, || self.mailbox.has_news()) || self.search_deadlock()
+        let news = |mailbox: &Mailbox| mailbox.has_news() || mailbox.was_stirred();
+        if self.answer_questions()
+            || self.pause == PAUSES[0] && os::linger(LINGER, || news(&self.mailbox))
+            || self.search_deadlock()
         {
-            return;
+            return self.engine.rouse();
         }
         if self.traits.has_files || self.traits.watches_memory && !self.launches.is_empty() {
             thread::park_timeout(self.pause);
@@ -195,7 +200,7 @@ impl Scheduler {
                 }
             }
             Order::Launch(job, launched) => self.admit(job, launched),
-            Order::Abandon(circuit, reason) => self.abandon(&circuit, reason),
+            Order::Abandon(circuit) => self.abandon(&circuit, String::new()),
             Order::Release(circuit, _done) => {
                 self.remove(|task| Arc::ptr_eq(&task.job.circuit, &circuit));
                 self.circuits.retain(|other| !Arc::ptr_eq(other, &circuit));

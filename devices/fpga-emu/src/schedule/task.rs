@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use corosensei::stack::{DefaultStack, Stack};
 use tandem_cpu::Frame;
-use tandem_pipes::Ring;
+use tandem_pipes::{Pipe, Ring};
 use tandem_runtime::device::Completion;
 
 use super::engine::{Engine, Link};
@@ -18,6 +18,9 @@ use crate::lower::Site;
 
 /// Large private arrays are not on the stack. Only the pages that are touched cost memory.
 pub const STACK_BYTES: usize = 1 << 20;
+
+/// With more rings than this, looking at each costs more than looking again after any progress.
+const MAX_POLLED: usize = 64;
 
 /// What a switch touches comes first, in one cache line.
 #[repr(C, align(64))]
@@ -41,6 +44,8 @@ pub struct Task {
     /// Counts the times that the task was seen to achieve something, other than by blocking.
     pub works: Cell<u64>,
     pub arrival: Cell<(usize, u64)>,
+    /// The addresses of the rings that it polls, if nothing else can end its polling.
+    polled: Option<Vec<usize>>,
     circle: Cell<Circle>,
     frame: RefCell<Option<Frame>>,
     pub stack: DefaultStack,
@@ -54,7 +59,7 @@ pub struct Launched {
 /// Brent's search for a cycle among the states of a task, while nothing else moves.
 #[derive(Clone, Copy, Default)]
 struct Circle {
-    progress: u64,
+    stamp: u64,
     landmark: u64,
     steps: u64,
     laps: u32,
@@ -77,6 +82,7 @@ impl Task {
             ring: Cell::new(0),
             id: job.circuit.design.units[unit].id,
             unit,
+            polled: polled_rings(&job, unit),
             frame: RefCell::new(None),
             job,
             launch: RefCell::new(None),
@@ -152,13 +158,30 @@ impl Task {
         self.engine().leave(self)
     }
 
-    /// Whether the task has been in this state before, with no progress anywhere since.
+    /// Changes whenever what the task waits for may have, given the engine's `progress`.
+    fn stamp(&self, progress: u64) -> u64 {
+        match &self.polled {
+            // SAFETY: as in `ring`.
+            Some(rings) if self.ring.get() == 0 => {
+                rings.iter().fold(self.works.get(), |sum, &ring| sum + unsafe { Ring::at(ring) }.traffic())
+            }
+            _ => progress,
+        }
+    }
+
+    /// Whether a resting task should look again. With `outside`, memory, files and shared pipes may have changed.
+    pub fn is_disturbed(&self, progress: u64, outside: bool) -> bool {
+        outside && (self.polled.is_none() || self.ring.get() != 0) || self.stamp(progress) != self.circle.get().stamp
+    }
+
+    /// Whether the task has been in this state before, with no change since in what it waits for.
     ///
-    /// It takes two laps: the first may have begun with values that were read before the last progress.
+    /// It takes two laps: the first may have begun with values that were read before the last change.
     pub fn goes_in_circles(&self, progress: u64, state: Option<u64>) -> bool {
+        let stamp = self.stamp(progress);
         let mut circle = self.circle.get();
-        match state.filter(|_| circle.progress == progress) {
-            None => circle = Circle { progress, landmark: state.unwrap_or(0), steps: 1, laps: 0 },
+        match state.filter(|_| circle.stamp == stamp) {
+            None => circle = Circle { stamp, landmark: state.unwrap_or(0), steps: 1, laps: 0 },
             Some(state) if state == circle.landmark => circle.laps += 1,
             Some(state) => {
                 circle.steps += 1;
@@ -171,4 +194,13 @@ impl Task {
         self.circle.set(if found { Circle { steps: 1, laps: 0, ..circle } } else { circle });
         found
     }
+}
+
+fn polled_rings(job: &Job, unit: usize) -> Option<Vec<usize>> {
+    let ports = job.circuit.design.ports(unit).filter(|port| !port.blocking);
+    let rings: Vec<_> = ports.flat_map(|port| job.rings(port.target)).take(MAX_POLLED + 1).collect();
+    let is_local = |&ring: &Ring| !Pipe::of(ring).is_some_and(Pipe::is_shared);
+    let suffice =
+        rings.len() <= MAX_POLLED && rings.iter().all(is_local) && job.links.is_empty() && !job.code.watches_memory();
+    suffice.then(|| rings.into_iter().map(Ring::address).collect())
 }
