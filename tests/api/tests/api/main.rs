@@ -1,0 +1,16 @@
+//! Drives an installation as applications and users do.
+//!
+//! Needs an ICD loader, `clinfo` and a C compiler with the OpenCL headers. `TANDEM_TEST_LOADERS` may list further
+//! folders that hold a `libOpenCL.so.1`, such as the Khronos loader's.
+
+#[macro_use]
+mod host;
+
+mod channels;
+mod deadlocks;
+mod events;
+mod memory;
+mod programs;
+mod registration;
+mod sdk;
+mod tools;
