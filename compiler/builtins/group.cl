@@ -47,18 +47,33 @@ static T collect(local T *cell) {
 #define ADD 0
 #define MIN 1
 #define MAX 2
+#define MUL 3
+#define AND 4
+#define XOR 5
+#define IOR 6
 #define TOTAL 0
 #define INCLUSIVE 1
 #define EXCLUSIVE 2
 
+static T merged(T a, T b, int operation) {
+    switch (operation) {
+    case ADD: return a + b;
+    case MIN: return min(a, b);
+    case MAX: return max(a, b);
+    case MUL: return a * b;
+    case AND: return (U)a & (U)b;
+    case XOR: return (U)a ^ (U)b;
+    default: return (U)a | (U)b;
+    }
+}
+
 static T combine(team members, T x, int operation, int extent) {
-    T neutral = operation == ADD ? 0 : operation == MIN ? MOST : LEAST;
+    T neutral = operation == MIN ? MOST : operation == MAX ? LEAST : operation == AND ? (T)-1 : operation == MUL;
     if (members.is_alone) return extent == EXCLUSIVE ? neutral : x;
     local T *cells = publish(x) + members.first;
     uint me = get_local_linear_id() - members.first;
     if (me == 0) {
-        for (uint i = 1; i < members.count; i++)
-            cells[i] = x = operation == ADD ? x + cells[i] : operation == MIN ? min(x, cells[i]) : max(x, cells[i]);
+        for (uint i = 1; i < members.count; i++) cells[i] = x = merged(x, cells[i], operation);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     T result = collect(cells + (extent == TOTAL ? members.count - 1 : extent == INCLUSIVE ? me : max(me, 1u) - 1));
@@ -88,6 +103,33 @@ T sub_group_scan_exclusive_min(T x) { return combine(sub_group(), x, MIN, EXCLUS
 T sub_group_scan_exclusive_max(T x) { return combine(sub_group(), x, MAX, EXCLUSIVE); }
 int sub_group_all(int x) { return sub_group_reduce_min(x != 0); }
 int sub_group_any(int x) { return sub_group_reduce_max(x != 0); }
+
+// SPIR-V has these further operations.
+
+T work_group_reduce_mul(T x) { return combine(work_group(), x, MUL, TOTAL); }
+T work_group_reduce_and(T x) { return combine(work_group(), x, AND, TOTAL); }
+T work_group_reduce_xor(T x) { return combine(work_group(), x, XOR, TOTAL); }
+T work_group_reduce_or(T x) { return combine(work_group(), x, IOR, TOTAL); }
+T work_group_scan_inclusive_mul(T x) { return combine(work_group(), x, MUL, INCLUSIVE); }
+T work_group_scan_inclusive_and(T x) { return combine(work_group(), x, AND, INCLUSIVE); }
+T work_group_scan_inclusive_xor(T x) { return combine(work_group(), x, XOR, INCLUSIVE); }
+T work_group_scan_inclusive_or(T x) { return combine(work_group(), x, IOR, INCLUSIVE); }
+T work_group_scan_exclusive_mul(T x) { return combine(work_group(), x, MUL, EXCLUSIVE); }
+T work_group_scan_exclusive_and(T x) { return combine(work_group(), x, AND, EXCLUSIVE); }
+T work_group_scan_exclusive_xor(T x) { return combine(work_group(), x, XOR, EXCLUSIVE); }
+T work_group_scan_exclusive_or(T x) { return combine(work_group(), x, IOR, EXCLUSIVE); }
+T sub_group_reduce_mul(T x) { return combine(sub_group(), x, MUL, TOTAL); }
+T sub_group_reduce_and(T x) { return combine(sub_group(), x, AND, TOTAL); }
+T sub_group_reduce_xor(T x) { return combine(sub_group(), x, XOR, TOTAL); }
+T sub_group_reduce_or(T x) { return combine(sub_group(), x, IOR, TOTAL); }
+T sub_group_scan_inclusive_mul(T x) { return combine(sub_group(), x, MUL, INCLUSIVE); }
+T sub_group_scan_inclusive_and(T x) { return combine(sub_group(), x, AND, INCLUSIVE); }
+T sub_group_scan_inclusive_xor(T x) { return combine(sub_group(), x, XOR, INCLUSIVE); }
+T sub_group_scan_inclusive_or(T x) { return combine(sub_group(), x, IOR, INCLUSIVE); }
+T sub_group_scan_exclusive_mul(T x) { return combine(sub_group(), x, MUL, EXCLUSIVE); }
+T sub_group_scan_exclusive_and(T x) { return combine(sub_group(), x, AND, EXCLUSIVE); }
+T sub_group_scan_exclusive_xor(T x) { return combine(sub_group(), x, XOR, EXCLUSIVE); }
+T sub_group_scan_exclusive_or(T x) { return combine(sub_group(), x, IOR, EXCLUSIVE); }
 
 T work_group_broadcast(T value, int x, int y, int z) {
     local T cell;

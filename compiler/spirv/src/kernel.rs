@@ -173,6 +173,9 @@ fn packet_size_of(module: &Module, function: FuncId, param: usize, depth: u32) -
     let pipe = func.params().get(param)?;
     func.values.values().find_map(|node| match (node.op, node.args.iter().position(|arg| arg == pipe)?) {
         (Op::PipeRead { bytes, .. } | Op::PipeWrite { bytes, .. }, 0) => Some(bytes),
+        (Op::Call(callee), 0) if module.functions[callee].name == "pipe_access." => {
+            func.as_const(*node.args.get(4)?).map(|bytes| bytes as u32)
+        }
         (Op::Call(callee), index) if depth > 0 => packet_size_of(module, callee, index, depth - 1),
         _ => None,
     })

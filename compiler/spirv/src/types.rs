@@ -110,6 +110,7 @@ impl Ty {
                 Kind::Pointer(space(first::<1>(operands)?[0])?, operands.get(1).copied().unwrap_or(0))
             }
             Op::TypeImage => image(operands)?,
+            Op::TypeReserveId => Kind::Int(64),
             Op::TypeSampler => Kind::Sampler,
             Op::TypePipe => Kind::Pipe(access(operands.first())),
             Op::TypeEvent | Op::TypePipeStorage => Kind::Handle,

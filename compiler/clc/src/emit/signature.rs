@@ -262,9 +262,11 @@ fn group(name: &str) -> Option<Signature> {
 fn collective(name: &str) -> Option<Signature> {
     match name.rsplit_once('_') {
         None if matches!(name, "all" | "any") => Some(takes(NONE, &[INT], INT)),
-        Some(("reduce" | "scan_inclusive" | "scan_exclusive", "add" | "min" | "max")) => {
-            Some(takes(NUMBERS, &[Generic], Generic))
-        }
+        Some(("reduce" | "scan_inclusive" | "scan_exclusive", operation)) => match operation {
+            "add" | "mul" | "min" | "max" => Some(takes(NUMBERS, &[Generic], Generic)),
+            "and" | "or" | "xor" => Some(takes(INTS, &[Generic], Generic)),
+            _ => None,
+        },
         _ => None,
     }
 }

@@ -66,7 +66,7 @@ fn by_operation(operation: u32, names: [&'static str; 3]) -> Result<&'static str
 }
 
 impl Writer<'_> {
-    fn scope_name(&mut self, scope: Id) -> Result<&'static str> {
+    pub(super) fn scope_name(&mut self, scope: Id) -> Result<&'static str> {
         match Scope::from_u32(self.known(scope)? as u32) {
             Some(Scope::Workgroup) => Ok("work_group"),
             Some(Scope::Subgroup) => Ok("sub_group"),

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use spirv::Op as Spv;
-use tandem_clc::emit::Lanes;
+use tandem_clc::emit::{Lanes, Number};
 use tandem_ir::{AtomicOp, BinaryOp, Cast, ChannelId, Condition, Op, Space, Type, Value};
 
 use super::{Operation, Writer};
@@ -27,9 +27,41 @@ impl<'w> Writer<'w> {
             }
             Spv::TaskSequenceCreateALTERA => self.create_sequence(first(operation.args)?)?,
             Spv::TaskSequenceGetALTERA => return self.task_result(operation).map(Some),
-            _ => return Ok(None),
+            op => return self.reservation(op, operation.args),
         };
         Ok(Some(smallvec![value]))
+    }
+
+    /// The library has a reservation as an integer, which is 0 if it failed.
+    fn reservation(&mut self, op: Spv, args: &[u32]) -> Result<Option<Lanes>> {
+        let writes = matches!(op, Spv::ReserveWritePipePackets | Spv::GroupReserveWritePipePackets | Spv::ReservedWritePipe);
+        let writes = self.emit.code.constant(Type::I32, writes.into());
+        let (name, args, result) = match op {
+            Spv::ReserveReadPipePackets | Spv::ReserveWritePipePackets => {
+                ("pipe_reserve".to_owned(), [&self.concatenated(&first::<2>(args)?)?[..], &[writes]].concat(), Number::ULONG)
+            }
+            Spv::GroupReserveReadPipePackets | Spv::GroupReserveWritePipePackets => {
+                let [scope, pipe, count] = first(args)?;
+                let name = format!("{}_pipe_reserve", self.scope_name(scope)?);
+                (name, vec![self.scalar(pipe)?, self.scalar(count)?, writes], Number::ULONG)
+            }
+            Spv::ReservedReadPipe | Spv::ReservedWritePipe => {
+                let ([pipe, reservation, index, packet, size], mut values) = (first(args)?, Vec::new());
+                values.extend(self.concatenated(&[pipe, reservation, index, packet])?);
+                values.extend([self.index(size, false)?, writes]);
+                ("pipe_access".to_owned(), values, Number::INT)
+            }
+            Spv::GetNumPipePackets | Spv::GetMaxPipePackets => {
+                let name = if op == Spv::GetNumPipePackets { "pipe_fill" } else { "pipe_capacity" };
+                (name.to_owned(), vec![self.scalar(first::<1>(args)?[0])?], Number::UINT)
+            }
+            Spv::IsValidReserveId => {
+                let reservation = self.scalar(first::<1>(args)?[0])?;
+                return Ok(Some(smallvec![self.emit.code.compare_const(Condition::Ne, reservation, 0)]));
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(self.emit.import(&name, &args, Some(result.into()))))
     }
 
     /// Gives whether a packet moved.
@@ -37,7 +69,7 @@ impl<'w> Writer<'w> {
         let [pipe, packet, size] = first(args)?;
         let (args, bytes) = ([self.scalar(pipe)?, self.pointer(packet)?.0], self.known(size)? as u32);
         if let Op::Channel(channel) = self.emit.code.func[args[0]].op {
-            let channel = &mut self.emit.module.channels[channel];
+            let channel = &self.emit.module.channels[channel];
             ensure!(
                 channel.packet_size == bytes,
                 "pipe `{}` has packets of {} bytes",
