@@ -20,6 +20,7 @@ const HUGE_PAGE: usize = 2 << 20;
 pub struct Host {
     pub cores: usize,
     pub memory: u64,
+    pub last_cache_bytes: u64,
 }
 
 pub fn host() -> &'static Host {
@@ -27,7 +28,12 @@ pub fn host() -> &'static Host {
         let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
         let limits = limits.into_iter().filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
         let installed = setting(libc::_SC_PHYS_PAGES) * setting(libc::_SC_PAGESIZE);
-        Host { cores: thread::available_parallelism().map_or(1, usize::from), memory: limits.fold(installed, u64::min) }
+        Host {
+            cores: thread::available_parallelism().map_or(1, usize::from),
+            memory: limits.fold(installed, u64::min),
+            // The C library gives 0 where it does not know.
+            last_cache_bytes: setting(libc::_SC_LEVEL3_CACHE_SIZE).max(8 << 20),
+        }
     });
     &HOST
 }

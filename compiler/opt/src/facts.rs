@@ -26,12 +26,20 @@ pub struct Facts<'m> {
     pub local_id_limits: [u64; 3],
     /// Global ids and sizes are at most [`SMALL_RANGE`].
     pub small_range: bool,
+    /// Results will have left the caches before anything reads them.
+    pub outgrows_caches: bool,
 }
 
 impl<'m> Facts<'m> {
     /// What holds in any function.
     pub fn general(module: &'m Module) -> Self {
-        Self { module, pointees: Vec::new(), local_id_limits: [SMALL_RANGE; 3], small_range: false }
+        Self {
+            module,
+            pointees: Vec::new(),
+            local_id_limits: [SMALL_RANGE; 3],
+            small_range: false,
+            outgrows_caches: false,
+        }
     }
 
     /// What holds in every launch of a kernel.

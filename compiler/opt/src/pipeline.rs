@@ -8,7 +8,8 @@ use crate::facts::{Facts, Pointee};
 use crate::legalize::bind::{ArenaSize, bind};
 use crate::legalize::{atomics, block_moves, division, legalize_types};
 use crate::scalar::{
-    addresses, contract, control, dead_code, hoist, idioms, inline, promote, rotate, shift_registers, simplify, unroll,
+    addresses, contract, control, dead_code, hoist, idioms, inline, promote, rotate, shift_registers, simplify, sink,
+    unroll,
 };
 use crate::simt::VectorUnit;
 use crate::simt::group::{Geometry, build_job};
@@ -52,6 +53,8 @@ pub struct Assumptions {
     pub small_buffers: bool,
     /// A bit for each of the first parameters, set if its buffer overlaps no other.
     pub exclusive: u64,
+    /// The launch goes through more memory than the processor's caches hold.
+    pub outgrows_caches: bool,
 }
 
 /// The processor that code is for.
@@ -79,7 +82,8 @@ pub fn lower(
     assumptions: &Assumptions,
     target: Target,
 ) -> Lowered {
-    let mut facts = Facts { small_range: assumptions.small_range, ..Facts::of_kernel(module, kernel) };
+    let &Assumptions { small_range, outgrows_caches, .. } = assumptions;
+    let mut facts = Facts { small_range, outgrows_caches, ..Facts::of_kernel(module, kernel) };
     for (index, Pointee { exclusive, small, .. }) in facts.pointees.iter_mut().enumerate() {
         *exclusive |= index < 64 && assumptions.exclusive >> index & 1 == 1;
         *small |= assumptions.small_buffers;
@@ -103,6 +107,7 @@ pub fn lower(
     let general = Facts::general(module);
     hoist::hoist_invariants(&mut func, &general);
     tidy(&mut func, &general, false);
+    sink::sink_to_uses(&mut func);
     Lowered { func: checked(func), arena, steps: job.steps }
 }
 

@@ -1,7 +1,7 @@
 //! Calls into machine code: the launch block, each thread's arena, and the sharing of work between threads.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -9,6 +9,7 @@ use tandem_opt::abi::{self, ALIGNMENT, MARGIN, word};
 use tandem_runtime::device::{Arg, Launch};
 use tandem_runtime::os::Allocation;
 use tandem_runtime::parallel;
+use tandem_services::take_failure;
 
 use crate::jobs::{Dealer, Grid, Job};
 use crate::kernel::Part;
@@ -96,7 +97,7 @@ impl Call {
     /// # Safety
     /// The launch's addresses are valid.
     pub unsafe fn run_in_parallel(&self) -> Result<(), String> {
-        let arena = self.arena(Arena::take_spare())?;
+        let (arena, mut failure) = (self.arena(Arena::take_spare())?, None);
         for part in &self.parts {
             let (grid, estimate) = (Grid::new(part.job, part.variant.steps), part.variant.estimate(part.items));
             let worth = estimate.map_or(u64::MAX, |time| time.div_duration_f32(LEAST_SHARE) as u64);
@@ -109,22 +110,26 @@ impl Call {
                 let least_piece =
                     estimate.map_or(1, |time| (LEAST_PIECE.div_duration_f64(time) * grid.cells() as f64) as u64);
                 // SAFETY: as above.
-                unsafe { self.share(part, &grid, &Dealer::new(grid.cells(), threads, least_piece), threads, &arena) };
+                failure = failure.or(unsafe {
+                    self.share(part, &grid, &Dealer::new(grid.cells(), threads, least_piece), threads, &arena)
+                });
             }
             part.variant.record(part.items, start.elapsed() * threads as u32);
         }
         arena.keep();
-        Ok(())
+        take_failure().or(failure).map_or(Ok(()), Err)
     }
 
+    /// Gives the failure that a kernel reported on another thread, if any.
+    ///
     /// # Safety
     /// As for [`Self::enter`].
-    unsafe fn share(&self, part: &Part, grid: &Grid, dealer: &Dealer, threads: u64, own: &Arena) {
+    unsafe fn share(&self, part: &Part, grid: &Grid, dealer: &Dealer, threads: u64, own: &Arena) -> Option<String> {
         let work = |arena: &Arena| {
             // SAFETY: the dealer gives each cell to one thread, and each thread has its own arena.
             dealer.take().flat_map(|cells| grid.boxes(cells)).for_each(|job| unsafe { self.enter(part, &job, arena) });
         };
-        let caller = std::thread::current().id();
+        let (caller, failure) = (std::thread::current().id(), OnceLock::new());
         parallel::share(threads as usize, &|| {
             if std::thread::current().id() == caller {
                 work(own);
@@ -132,8 +137,10 @@ impl Call {
                 // A helper that gets no memory leaves the work to the others.
                 work(&arena);
                 arena.keep();
+                _ = take_failure().map(|reason| failure.set(reason));
             }
         });
+        failure.into_inner()
     }
 }
 

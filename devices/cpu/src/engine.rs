@@ -32,9 +32,16 @@ impl Engine {
     pub(crate) fn from_environment() -> Result<Self, String> {
         let supported = Self::supported();
         let Some(wanted) = std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) else { return Ok(supported[0]) };
-        supported.iter().copied().find(|engine| wanted.eq_ignore_ascii_case(engine.name())).ok_or_else(|| {
+        let wanted = wanted.to_string_lossy().to_lowercase();
+        let (name, tile) = wanted.split_once(':').map_or((&*wanted, None), |(name, tile)| (name, Some(tile)));
+        let tile = tile
+            .map(|text| parse_tile(text).ok_or(format!("{VARIABLE}: `{text}` is not a tile such as 16x2")))
+            .transpose()?;
+        let with_tile =
+            |engine| if let Self::Compiler(generator, _) = engine { Self::Compiler(generator, tile) } else { engine };
+        supported.iter().copied().find(|engine| engine.name() == name).map(with_tile).ok_or_else(|| {
             let names: Vec<_> = supported.iter().map(|engine| engine.name()).collect();
-            format!("{VARIABLE} is `{}`, but this processor runs only {}", wanted.display(), names.join(", "))
+            format!("{VARIABLE} is `{name}`, but this processor runs only {}", names.join(", "))
         })
     }
 
@@ -52,4 +59,11 @@ impl Engine {
         let has_fma = cfg!(target_arch = "aarch64") || Generator::supported().contains(&Generator::Avx2);
         (generator, Target { vector_unit, across_items, has_fma })
     }
+}
+
+fn parse_tile(text: &str) -> Option<Tile> {
+    let (lanes, rows) = text.split_once('x')?;
+    let number =
+        |text: &str, most| text.parse().ok().filter(|number: &u16| number.is_power_of_two() && *number <= most);
+    Some(Tile { lanes: number(lanes, 64)?, rows: number(rows, 4)? })
 }

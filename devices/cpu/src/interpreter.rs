@@ -43,7 +43,7 @@ pub unsafe fn run(image: &Image, launch: &Launch) -> Result<(), String> {
             }
         }
     }
-    Ok(())
+    tandem_services::take_failure().map_or(Ok(()), Err)
 }
 
 fn points([width, height, depth]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {

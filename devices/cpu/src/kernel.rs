@@ -11,7 +11,7 @@ use tandem_ir::{Function, Kernel};
 use tandem_jit::Executable;
 use tandem_opt::{ArenaSize, Assumptions, Geometry, SMALL_OBJECT, SMALL_RANGE};
 use tandem_runtime::device::{Arg, Launch};
-use tandem_runtime::log;
+use tandem_runtime::{log, os};
 
 use crate::Image;
 use crate::call::{Call, Frame};
@@ -94,8 +94,9 @@ impl CompiledKernel {
         let small_range = ends.iter().all(|&end| end <= SMALL_RANGE);
         let small_buffers = args.iter().all(|arg| !matches!(arg, Arg::Memory { size, .. } if *size >= SMALL_OBJECT));
         let exclusive = exclusive_buffers(args);
-        let assume = |geometry| Assumptions { geometry, small_range, small_buffers, exclusive };
         let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+        let outgrows_caches = !self.is_serial && outgrows_caches(args, product(range.global));
+        let assume = |geometry| Assumptions { geometry, small_range, small_buffers, exclusive, outgrows_caches };
         if !self.keeps_groups {
             let about = [0, 1, 2].map(|at| range.global[at].min(LONG[at]).next_power_of_two() as u32);
             let multiple = range.global.map(|size| 1 << size.trailing_zeros().min(6));
@@ -138,6 +139,12 @@ impl CompiledKernel {
             }
         }
     }
+}
+
+/// Guesses that each work-item touches a few words of each buffer.
+fn outgrows_caches(args: &[Arg], items: u64) -> bool {
+    let touched = |arg: &Arg| if let Arg::Memory { size, .. } = *arg { size.min(items.saturating_mul(16)) } else { 0 };
+    args.iter().map(touched).fold(0, u64::saturating_add) > os::host().last_cache_bytes
 }
 
 /// A bit for each of the first arguments that is a buffer which overlaps no other.

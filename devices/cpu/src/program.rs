@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tandem_ir::{Function, Op};
+use tandem_ir::{Function, GlobalId, Op};
 use tandem_runtime::device::{DeviceProgram, Launch};
 
 use crate::{CompiledKernel, Engine, Image, interpreter};
@@ -27,6 +27,12 @@ impl CpuProgram {
     fn prepare(&self, index: usize) -> Result<Prepared, String> {
         let module = self.image.module();
         let mut func = tandem_opt::flatten(module, &module.kernels[index])?;
+        if let Some(inst) = func.instructions().find(|&inst| matches!(func[inst].op, Op::Channel(_))) {
+            return Err(format!(
+                "{}: only the FPGA emulator runs kernels that use channels or SYCL pipes",
+                module.locate(func[inst].pos)
+            ));
+        }
         let may_wait = may_wait(&func);
         tandem_pipes::lower_for_cpu(&mut func);
         Ok(Prepared { code: CompiledKernel::parallel(&self.image, index, func), may_wait })
@@ -49,7 +55,7 @@ impl DeviceProgram for CpuProgram {
         self.kernels[launch.kernel].get()?.as_ref().ok().filter(|kernel| !kernel.may_wait)?.code.estimate(launch)
     }
 
-    fn address_of(&self, global: tandem_ir::GlobalId) -> usize {
+    fn address_of(&self, global: GlobalId) -> usize {
         self.image.address_of(global)
     }
 

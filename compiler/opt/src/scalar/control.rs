@@ -117,7 +117,7 @@ impl Control<'_> {
         let cost = |&inst: &Value| match self.func[inst].op {
             Op::Binary(op) if op.is_division() => None,
             Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => Some(MAX_SPECULATION / 2),
-            Op::Host { .. } => None,
+            Op::Host { .. } | Op::Any | Op::All | Op::MaskBits | Op::Extract(_) => None,
             op if op.is_pure() && !self.func.ty(inst).is_vector() => Some(1),
             _ => None,
         };

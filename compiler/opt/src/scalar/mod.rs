@@ -13,4 +13,5 @@ pub mod promote;
 pub mod rotate;
 pub mod shift_registers;
 pub mod simplify;
+pub mod sink;
 pub mod unroll;

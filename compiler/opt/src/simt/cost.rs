@@ -112,7 +112,7 @@ impl Model<'_> {
         let loops = inner.map(|id| {
             // The slowest lane decides, and the more there are, the slower it is.
             let parts = self.parts_at(level, self.levels.loops[id].header);
-            let idling = if parts { 1.0 + 0.1 * f32::from(self.tile.lanes * self.tile.rows).sqrt() } else { 1.0 };
+            let idling = if parts { 1.3 + 0.07 * f32::from(self.tile.lanes * self.tile.rows).sqrt() } else { 1.0 };
             self.time(Some(id)) * TRIPS * idling
         });
         work.max(self.latency(level, &blocks)) + 0.1 * work + loops.sum::<f32>()
@@ -184,7 +184,7 @@ impl Model<'_> {
         {
             Some(0 | 1) => self.registers(bytes),
             Some(2..=16) => 4.0 * self.registers(bytes),
-            _ => f32::from(self.tile.lanes) * if node.args.len() == 1 { 2.2 } else { 1.6 },
+            _ => f32::from(self.tile.lanes) * if node.args.len() == 1 { 3.2 } else { 2.0 },
         }
     }
 

@@ -73,6 +73,8 @@ pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit
     }
 
     let has_barriers = contains_op(&func, &func.reverse_postorder(), |op| op == Op::Barrier);
+    // A region does not see what the others read.
+    facts.outgrows_caches &= !has_barriers;
     let first_bound = func.params().len() - bounds.len();
     let planner = Planner { facts, layout: &layout, unit, first_bound };
     let (regions, plans) =
@@ -90,6 +92,9 @@ pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit
         Emitter { facts, layout: &layout, regions: &regions, plans: &plans, ids: &ids, params: job.params().to_vec() };
     let mut b = Builder::new(&mut job, Function::ENTRY);
     emitter.job(&mut b);
+    if facts.outgrows_caches {
+        b.push(Op::Fence, Type::VOID, &[]);
+    }
     b.ret(&[]);
     ids.answer_queries(&mut job, geometry);
     Job { func: job, steps }

@@ -155,7 +155,11 @@ impl<'w> Writer<'w> {
             | Spv::LoopControlINTEL
             | Spv::SelectionMerge
             | Spv::LifetimeStart
-            | Spv::CommitReadPipe | Spv::CommitWritePipe | Spv::GroupCommitReadPipe | Spv::GroupCommitWritePipe | Spv::LifetimeStop
+            | Spv::CommitReadPipe
+            | Spv::CommitWritePipe
+            | Spv::GroupCommitReadPipe
+            | Spv::GroupCommitWritePipe
+            | Spv::LifetimeStop
             | Spv::AssumeTrueKHR
             | Spv::AliasDomainDeclINTEL
             | Spv::AliasScopeDeclINTEL

@@ -34,12 +34,15 @@ impl<'w> Writer<'w> {
 
     /// The library has a reservation as an integer, which is 0 if it failed.
     fn reservation(&mut self, op: Spv, args: &[u32]) -> Result<Option<Lanes>> {
-        let writes = matches!(op, Spv::ReserveWritePipePackets | Spv::GroupReserveWritePipePackets | Spv::ReservedWritePipe);
+        let writes =
+            matches!(op, Spv::ReserveWritePipePackets | Spv::GroupReserveWritePipePackets | Spv::ReservedWritePipe);
         let writes = self.emit.code.constant(Type::I32, writes.into());
         let (name, args, result) = match op {
-            Spv::ReserveReadPipePackets | Spv::ReserveWritePipePackets => {
-                ("pipe_reserve".to_owned(), [&self.concatenated(&first::<2>(args)?)?[..], &[writes]].concat(), Number::ULONG)
-            }
+            Spv::ReserveReadPipePackets | Spv::ReserveWritePipePackets => (
+                "pipe_reserve".to_owned(),
+                [&self.concatenated(&first::<2>(args)?)?[..], &[writes]].concat(),
+                Number::ULONG,
+            ),
             Spv::GroupReserveReadPipePackets | Spv::GroupReserveWritePipePackets => {
                 let [scope, pipe, count] = first(args)?;
                 let name = format!("{}_pipe_reserve", self.scope_name(scope)?);

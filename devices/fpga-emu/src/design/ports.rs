@@ -100,10 +100,29 @@ impl<'a> Finder<'a> {
         Self { module, func, cfg, sources: Sources::new(func), relevant }
     }
 
+    /// A loop's parameters are taken to keep their first values until a back edge that the copy can take disproves it.
     pub fn ports(&self, id: [u64; 3]) -> Vec<Port> {
+        let mut changing = FxHashSet::default();
+        loop {
+            let (ports, known) = self.walk(id, &changing);
+            let back_edges = known.entries.values().flatten();
+            let passed = back_edges.flat_map(|edge| self.func[edge.to].params.iter().zip(&edge.args));
+            let disproved = passed.filter(|&(param, &arg)| {
+                known.values.get(param).is_some_and(|&assumed| self.value(arg, &known) != Some(assumed))
+            });
+            let count = changing.len();
+            changing.extend(disproved.map(|(&param, _)| param));
+            if changing.len() == count {
+                return ports;
+            }
+        }
+    }
+
+    /// The entries that are left afterwards are back edges.
+    fn walk(&self, id: [u64; 3], changing: &FxHashSet<Value>) -> (Vec<Port>, Known<'a>) {
         let (mut known, mut ports, mut seen) = (Known::default(), Vec::new(), FxHashSet::default());
         for (&block, insts) in self.cfg.order.iter().zip(&self.relevant) {
-            if !self.enter(block, &mut known) {
+            if !self.enter(block, &mut known, changing) {
                 continue;
             }
             for &inst in insts {
@@ -123,22 +142,21 @@ impl<'a> Finder<'a> {
             };
             taken.iter().for_each(|edge| known.entries.entry(edge.to).or_default().push(edge));
         }
-        ports
+        (ports, known)
     }
 
     /// Says whether a block can run, and notes the parameters that all ways into it agree on.
-    fn enter(&self, block: Block, known: &mut Known) -> bool {
+    fn enter(&self, block: Block, known: &mut Known, changing: &FxHashSet<Value>) -> bool {
         let mut later =
             self.cfg.predecessors(block).iter().filter(|&&from| self.cfg.rank(from) >= self.cfg.rank(block));
         let Some(edges) = known.entries.remove(&block) else {
             return block == Function::ENTRY || later.any(|&from| !self.cfg.dominates(block, from));
         };
-        if later.next().is_none() {
-            for (index, &param) in self.func[block].params.iter().enumerate() {
-                let first = self.value(edges[0].args[index], known);
-                let agreed = first.filter(|_| edges.iter().all(|edge| self.value(edge.args[index], known) == first));
-                known.values.extend(agreed.map(|bits| (param, bits)));
-            }
+        for (index, &param) in self.func[block].params.iter().enumerate().filter(|(_, param)| !changing.contains(param))
+        {
+            let first = self.value(edges[0].args[index], known);
+            let agreed = first.filter(|_| edges.iter().all(|edge| self.value(edge.args[index], known) == first));
+            known.values.extend(agreed.map(|bits| (param, bits)));
         }
         true
     }

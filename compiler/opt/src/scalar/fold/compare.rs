@@ -50,6 +50,12 @@ impl Simplifier<'_> {
         if matches!(condition, ULt | ULe) && left.is_natural() && right.is_natural() {
             return Some(self.compare(if condition == ULt { SLt } else { SLe }, a, b));
         }
+        if let [Some(a), Some(b)] = [a, b].map(|side| self.unary_parts(side, Op::Cast(Cast::ZExt)))
+            && matches!(condition, Eq | Ne)
+            && [a, b].iter().all(|&side| self.func.ty(side).is_bool())
+        {
+            return Some(self.compare(condition, a, b));
+        }
         self.compare_two_valued(condition, a, b).or_else(|| self.compare_narrower(condition, a, b))
     }
 

@@ -114,6 +114,18 @@ impl Simplifier<'_> {
         {
             return Some(self.binary_const(RotL, x, up, Flags::empty()));
         }
+        // One test of two masks, rather than one of each.
+        let test = if op == And { Op::All } else { Op::Any };
+        if let (And | Or, Some(x), Some(y)) = (op, self.unary_parts(a, test), self.unary_parts(b, test))
+            && self.func.ty(x) == self.func.ty(y)
+        {
+            let merged = self.binary(op, x, y);
+            return Some(self.emit(test, node.ty, &[merged], Flags::empty()));
+        }
+        if let (And, Some(x), Some(y)) = (op, self.negated(a), self.negated(b)) {
+            let either = self.binary(Or, x, y);
+            return Some(self.not(either));
+        }
         match (op, self.parts(a, Sub)) {
             (Add, Some((x, y))) if y == b => Some(x),
             (And | Or, _) => self.parts(a, op).filter(|&(x, y)| x == b || y == b).map(|_| a),

@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
-use tandem_ir::{BinaryOp, Block, Cast, Mem, Node, Op, Space, Type, Value};
+use tandem_ir::{BinaryOp, Block, Cast, Condition, Flags, Mem, Node, Op, Space, Type, Value};
 
 use super::{Mask, Part, Vectorizer};
-use crate::analysis::memory::{Object, split_offset};
+use crate::analysis::memory::{Object, places, split_offset};
 use crate::edit::sibling;
 use crate::simt::adjacent::{Run, runs};
 use crate::simt::divergence::Form;
+
+const CACHE_LINE: u64 = 64;
 
 /// The most fields in a record that is loaded whole and shuffled.
 const MAX_FIELDS: i64 = 16;
@@ -95,9 +97,10 @@ impl Vectorizer<'_> {
                     let old = self.b.load(mem, ty, start);
                     stored = self.b.select(lanes, stored, old);
                 }
-                let args: Vec<_> = [start, stored].into_iter().chain(lanes).collect();
-                self.b.push(Op::Store(mem), Type::VOID, &args);
-                return;
+                return match lanes {
+                    Some(lanes) => _ = self.b.push(Op::Store(mem), Type::VOID, &[start, stored, lanes]),
+                    None => self.store_whole(inst, mem, start, stored),
+                };
             }
             None if stride == 0 => {
                 let scalar = self.b.load(mem, ty.lane_type(), start);
@@ -110,6 +113,32 @@ impl Vectorizer<'_> {
             }
         };
         self.define(inst, row, Part::Vector, loaded);
+    }
+
+    /// Large results go past the caches, which spares reading the lines that they overwrite.
+    fn store_whole(&mut self, inst: Value, mem: Mem, address: Value, vector: Value) {
+        let object = self.objects.of(self.source, self.source[inst].args[0]);
+        let is_output = matches!(object, Object::Param(param) if self.facts.pointee(param).exclusive)
+            && object.space(self.facts) == Some(Space::Global);
+        let is_never_read = || {
+            let mut touched = self.source.instructions().flat_map(|inst| places(self.source, &self.source[inst]));
+            !touched.any(|place| !place.is_written && self.objects.of(self.source, place.address) == object)
+        };
+        let fills_lines = u64::from(self.b.ty(vector).bytes()) >= CACHE_LINE && !mem.volatile;
+        if !(self.facts.outgrows_caches && is_output && fills_lines && is_never_read()) {
+            return self.b.store(mem, address, vector);
+        }
+        let number = self.b.cast(Cast::Bitcast, Type::I64, address);
+        let offset = self.b.binary_const(BinaryOp::And, number, CACHE_LINE - 1);
+        let is_aligned = self.b.compare_const(Condition::Eq, offset, 0);
+        let [aligned, unaligned, after] = [(); 3].map(|()| sibling(&mut self.b));
+        self.b.branch(is_aligned, aligned, unaligned);
+        for (block, flags) in [(aligned, Flags::STREAMING), (unaligned, Flags::empty())] {
+            self.b.block = block;
+            self.b.push_flagged(Op::Store(mem), Type::VOID, &[address, vector], flags);
+            self.b.jump(after, &[]);
+        }
+        self.b.block = after;
     }
 
     /// Local and private memory belong to this thread and have a margin, so lanes that are off need no mask there.
@@ -198,7 +227,7 @@ impl Vectorizer<'_> {
             let mixed =
                 self.shuffle(&vectors, (start..start + lanes).map(|at| (at % fields * lanes + at / fields) as u64));
             let address = self.b.ptr_offset(base, run.start() + start * run.bytes);
-            self.b.store(run.mem, address, mixed);
+            self.store_whole(run.anchor(), run.mem, address, mixed);
         }
     }
 }
