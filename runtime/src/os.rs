@@ -27,12 +27,14 @@ pub fn host() -> &'static Host {
     static HOST: LazyLock<Host> = LazyLock::new(|| {
         let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
         let limits = limits.into_iter().filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
+        // The C library would give the sum over a whole package, of which a core reaches only a part.
+        let cache = fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok();
+        let cache_kilobytes = cache.and_then(|size| size.trim().strip_suffix('K')?.parse().ok());
         let installed = setting(libc::_SC_PHYS_PAGES) * setting(libc::_SC_PAGESIZE);
         Host {
             cores: thread::available_parallelism().map_or(1, usize::from),
             memory: limits.fold(installed, u64::min),
-            // The C library gives 0 where it does not know.
-            last_cache_bytes: setting(libc::_SC_LEVEL3_CACHE_SIZE).max(8 << 20),
+            last_cache_bytes: cache_kilobytes.unwrap_or(8192) << 10,
         }
     });
     &HOST

@@ -62,7 +62,7 @@ pub fn choose_tile(func: &Function, levels: &Levels, unit: VectorUnit, axes: Axe
                 let time = Model { func, levels, homes: &homes, divergence, unit, tile }.time(None);
                 let busy = room.size[0] as f32 / room.size[0].next_multiple_of(tile.lanes.into()) as f32;
                 // Of two tiles that are about as fast, the smaller compiles sooner.
-                time / f32::from(tile.lanes * tile.rows) / busy * (1.0 + 0.03 * copies(&tile) as f32)
+                time / f32::from(tile.lanes * tile.rows) / busy * (1.0 + 0.01 * copies(&tile) as f32)
             };
             let candidates =
                 [Tile::SCALAR].into_iter().chain(tiles.filter(|tile| tile.lanes * tile.rows <= unit.max_items()));
@@ -105,8 +105,9 @@ impl Model<'_> {
         let copies = self.registers(4) * f32::from(self.tile.rows);
         work += blocks.iter().map(|&block| if self.parts_at(level, block) { 2.0 + copies } else { 0.5 }).sum::<f32>();
         if self.tile != Tile::SCALAR {
-            work +=
-                (self.pressure(level, &blocks) - self.unit.registers as f32).max(0.0) * (1.0 + work / 60.0 / copies);
+            let spilled = (self.pressure(level, &blocks) - self.unit.registers as f32).max(0.0);
+            // In a loop, spills lengthen the chain from one pass to the next.
+            work += spilled * (if level.is_some() { 1.5 } else { 0.5 } + work / 80.0 / copies);
         }
         let inner = self.levels.nodes(level).iter().filter_map(|&node| self.levels.inner_loop((level, node)));
         let loops = inner.map(|id| {
@@ -115,7 +116,9 @@ impl Model<'_> {
             let idling = if parts { 1.3 + 0.07 * f32::from(self.tile.lanes * self.tile.rows).sqrt() } else { 1.0 };
             self.time(Some(id)) * TRIPS * idling
         });
-        work.max(self.latency(level, &blocks)) + 0.1 * work + loops.sum::<f32>()
+        // Scalar code is short enough for the processor to start on the next work-item early.
+        let latency = self.latency(level, &blocks) * if self.tile == Tile::SCALAR { 0.7 } else { 1.0 };
+        work.max(latency) + 0.3 * work.min(latency) + loops.sum::<f32>()
     }
 
     fn parts_at(&self, level: Level, node: Block) -> bool {
@@ -175,16 +178,15 @@ impl Model<'_> {
 
     /// A vector access, counted in scalar ones.
     fn access(&self, node: &Node, bytes: u32) -> f32 {
-        match self
-            .divergence
-            .shape(node.args[0])
-            .form
-            .stride()
-            .map(|stride| stride.unsigned_abs() / u64::from(bytes.max(1)))
-        {
-            Some(0 | 1) => self.registers(bytes),
-            Some(2..=16) => 4.0 * self.registers(bytes),
-            _ => f32::from(self.tile.lanes) * if node.args.len() == 1 { 3.2 } else { 2.0 },
+        let (form, lanes) = (self.divergence.shape(node.args[0]).form, f32::from(self.tile.lanes));
+        let gathered = lanes * if node.args.len() == 1 { 4.0 } else { 2.5 };
+        match (form, form.stride().map(|stride| stride.unsigned_abs() / u64::from(bytes.max(1)))) {
+            // The longer the vector, the likelier it is to cross an edge.
+            (Form::Likely(_), Some(0 | 1)) => 1.0 + self.registers(bytes) + gathered * lanes / 1024.0,
+            (Form::Linear(_), Some(0 | 1)) => self.registers(bytes),
+            (Form::Linear(_), Some(2..=16)) => 4.0 * self.registers(bytes),
+            (Form::Linear(_), _) => gathered * 0.6,
+            _ => gathered,
         }
     }
 
@@ -241,7 +243,17 @@ impl Model<'_> {
                     .sum::<f32>();
             }
         }
-        most + outside.min(self.unit.registers as f32 / 2.0)
+        // Lanes that have left a loop keep their results and a mask there.
+        let parting = level.filter(|&id| self.divergence.parts_at(self.levels.of_loop(id)));
+        let results = parting
+            .into_iter()
+            .flat_map(|id| self.levels.loops.exits(self.func, id))
+            .flat_map(|(_, exit)| &self.func[exit].params);
+        let masks =
+            parting.map_or(0.0, |_| self.registers(4) * f32::from(self.tile.rows) * 16.0 / self.unit.registers as f32);
+        most + masks
+            + results.map(|&result| self.weight(result)).sum::<f32>()
+            + outside.min(self.unit.registers as f32 / 2.0)
     }
 }
 
