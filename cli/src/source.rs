@@ -6,15 +6,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tandem_runtime::device::Device;
-use tandem_runtime::{Origin, Program, binary};
+use tandem_runtime::{Origin, Program, Spirv, binary};
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// A program from OpenCL C or from a binary, not built yet.
+/// A program from OpenCL C, SPIR-V or a binary, not built yet.
 pub fn program(path: &Path, device: &Arc<dyn Device>) -> Result<Arc<Program>> {
     let text = read(path)?;
+    if Spirv::is_module(&text) {
+        return Ok(Program::new(Origin::Spirv(Spirv::new(text)?), [device.clone()]));
+    }
     if !binary::is_binary(&text) && !text.starts_with(b"\x7fELF") {
         return Ok(Program::new(Origin::Source { name: path.display().to_string(), text }, [device.clone()]));
     }

@@ -97,6 +97,8 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clUnloadPlatformCompiler: Status, platform::unload_compiler;
             clGetExtensionFunctionAddressForPlatform: Pointer, platform::extension_function;
             clCreateProgramWithSource: Create, program::create_with_source;
+            clCreateProgramWithIL: Create, program::create_with_il;
+            clSetProgramSpecializationConstant: Status, program::specialize;
             clCreateProgramWithBinary: Create, program::create_with_binary;
             clRetainProgram: Status, retain::<program::Program>;
             clReleaseProgram: Status, release::<program::Program>;
@@ -167,10 +169,8 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clEnqueueAcquireEGLObjectsKHR: Absent;
             clEnqueueReleaseEGLObjectsKHR: Absent;
             clCreateEventFromEGLSyncKHR: Absent;
-            clCreateProgramWithIL: Absent;
             clSetDefaultDeviceCommandQueue: Absent;
             clSetProgramReleaseCallback: Absent;
-            clSetProgramSpecializationConstant: Absent;
         }
     });
     &TABLE
@@ -194,6 +194,8 @@ pub fn extension_function(name: &str) -> Raw {
         clGetPlatformInfo as cl::cl_icd::clGetPlatformInfo_t: Query, platform::info;
         clCreateCommandQueueWithPropertiesKHR as cl::clCreateCommandQueueWithPropertiesKHR_t: Create, queue::create_with_properties;
         clCreateBufferWithPropertiesINTEL as cl::clCreateBufferWithPropertiesINTEL_t: Create, memory::create_buffer_with_properties;
+        clCreateProgramWithILKHR as cl::clCreateProgramWithILKHR_t: Create, program::create_with_il;
+        clSetProgramSpecializationConstant as cl::cl_icd::clSetProgramSpecializationConstant_t: Status, program::specialize;
         clGetKernelSubGroupInfoKHR as cl::cl_icd::clGetKernelSubGroupInfo_t: Status, kernel::sub_group_info;
 
         clHostMemAllocINTEL as cl::clHostMemAllocINTEL_t: Create, usm::allocate_host;

@@ -28,6 +28,7 @@ pub static FPGA_EMULATOR: Description = Description {
 const API_EXTENSIONS: &[&str] = &[
     "cl_khr_icd",
     "cl_khr_create_command_queue",
+    "cl_khr_il_program",
     "cl_khr_image2d_from_buffer",
     "cl_intel_create_buffer_with_properties",
     "cl_intel_mem_channel_property",

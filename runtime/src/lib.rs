@@ -28,7 +28,7 @@ pub use error::{Code, Error, Result};
 pub use event::{Event, Status};
 pub use kernel::{Argument, Kernel};
 pub use memory::{Memory, Span};
-pub use program::{Build, BuildStatus, Executable, Origin, Program};
+pub use program::{Build, BuildStatus, Executable, Origin, Program, Spirv};
 pub use queue::{Order, Queue};
 pub use transfer::Rect;
 pub use watch::STALL_TIMEOUT_VARIABLE;

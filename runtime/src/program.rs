@@ -14,9 +14,56 @@ use crate::{Code, Error, Result, ensure, error, os};
 /// What a program was created from.
 pub enum Origin {
     /// OpenCL C, and what messages call it.
-    Source { name: String, text: Vec<u8> },
+    Source {
+        name: String,
+        text: Vec<u8>,
+    },
+    Spirv(Spirv),
     /// Binaries or other programs, which leave their modules in the builds.
     Modules,
+}
+
+pub struct Spirv {
+    pub bytes: Vec<u8>,
+    /// The id and the size of each specialization constant.
+    constants: Vec<(u32, usize)>,
+    values: Mutex<Vec<(u32, Vec<u8>)>>,
+}
+
+impl Spirv {
+    pub const VERSIONS: [(u8, u8); 5] = tandem_spirv::VERSIONS;
+
+    pub fn is_module(bytes: &[u8]) -> bool {
+        tandem_spirv::is_spirv(bytes)
+    }
+
+    pub fn new(bytes: Vec<u8>) -> Result<Self> {
+        let constants = tandem_spirv::specialization_sizes(&bytes).map_err(|why| error!(InvalidValue, "{why}"))?;
+        Ok(Self { bytes, constants, values: Mutex::default() })
+    }
+
+    /// Sets a constant for later builds.
+    pub fn specialize(&self, id: u32, value: &[u8]) -> Result {
+        let constant = self.constants.iter().find(|constant| constant.0 == id);
+        let (_, size) =
+            constant.ok_or_else(|| error!(InvalidSpecId, "the module has no specialization constant {id}"))?;
+        ensure!(
+            value.len() == *size,
+            InvalidValue,
+            "specialization constant {id} takes {size} bytes, not {}",
+            value.len()
+        );
+        let mut values = self.values.lock();
+        values.retain(|value| value.0 != id);
+        values.push((id, value.to_vec()));
+        Ok(())
+    }
+
+    fn translate(&self) -> Step<Module> {
+        let values = self.values.lock().clone();
+        os::guarded(|| tandem_spirv::translate(&self.bytes, &values).map_err(|why| format!("{why}\n")))
+            .map_err(Failure::Code)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,7 +147,7 @@ impl Program {
     }
 
     pub fn build(&self, device: &Arc<dyn Device>, options: &str) -> Result {
-        let has_code = matches!(self.origin, Origin::Source { .. }) || self.slot(device)?.lock().code.is_some();
+        let has_code = !matches!(self.origin, Origin::Modules) || self.slot(device)?.lock().code.is_some();
         ensure!(has_code, InvalidBinary, "the program has no binary for the device");
         self.attempt(device, options, [Code::InvalidBuildOptions, Code::BuildProgramFailure], |build, earlier| {
             let module = match (&self.origin, &build.code) {
@@ -188,19 +235,28 @@ impl Program {
         headers: &[(String, Vec<u8>)],
         log: &mut String,
     ) -> Step<Arc<Module>> {
-        let Origin::Source { name, text } = &self.origin else { unreachable!("callers check for source") };
-        let (dialect, capabilities) =
-            (device.description().dialect, &Vec::from_iter(device.description().capabilities()));
-        let input = tandem_clc::Input { name, source: text, options, headers, dialect, capabilities };
-        let mut compiled =
-            os::guarded(|| Ok(tandem_clc::compile(&input))).map_err(Failure::Code)?.map_err(|error| match error {
-                tandem_clc::Error::Options(text) => Failure::Options(text),
-                tandem_clc::Error::Source(text) => Failure::Code(text),
-            })?;
-        *log = compiled.log;
-        device.configure(&mut compiled.module);
-        Ok(Arc::new(compiled.module))
+        let mut module = match &self.origin {
+            Origin::Source { name, text } => {
+                let (dialect, capabilities) =
+                    (device.description().dialect, &Vec::from_iter(device.description().capabilities()));
+                let compiled =
+                    compile(&tandem_clc::Input { name, source: text, options, headers, dialect, capabilities })?;
+                *log = compiled.log;
+                compiled.module
+            }
+            Origin::Spirv(spirv) => spirv.translate()?,
+            Origin::Modules => unreachable!("callers check for source"),
+        };
+        device.configure(&mut module);
+        Ok(Arc::new(module))
     }
+}
+
+fn compile(input: &tandem_clc::Input) -> Step<tandem_clc::Compiled> {
+    os::guarded(|| Ok(tandem_clc::compile(input))).map_err(Failure::Code)?.map_err(|error| match error {
+        tandem_clc::Error::Options(text) => Failure::Options(text),
+        tandem_clc::Error::Source(text) => Failure::Code(text),
+    })
 }
 
 fn link_stage(options: &str) -> Step<Stage> {

@@ -2,7 +2,7 @@
 
 use opencl_sys as cl;
 use tandem_runtime::description::{BUFFER_ALIGNMENT, SUB_GROUP_SIZES, max_allocation};
-use tandem_runtime::{Result, os};
+use tandem_runtime::{Result, Spirv, os};
 use tandem_shim::DeviceKind;
 
 use super::device::Device;
@@ -195,8 +195,14 @@ fn language(device: &Object<Device>, name: u32) -> Option<Info> {
         cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
             description.has("__opencl_c_work_group_collective_functions").into()
         }
-        cl::CL_DEVICE_IL_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS => "".into(),
-        cl::CL_DEVICE_ILS_WITH_VERSION | cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::EMPTY,
+        cl::CL_DEVICE_IL_VERSION => {
+            Spirv::VERSIONS.map(|(major, minor)| format!("SPIR-V_{major}.{minor}")).join(" ").into()
+        }
+        cl::CL_DEVICE_ILS_WITH_VERSION => {
+            Info::versioned(Spirv::VERSIONS.map(|(major, minor)| ("SPIR-V", version(major.into(), minor.into()))))
+        }
+        cl::CL_DEVICE_BUILT_IN_KERNELS => "".into(),
+        cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::EMPTY,
         _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use tandem_runtime::{self as runtime, Code, Origin, Result, bail, binary, ensure, error};
+use tandem_runtime::{self as runtime, Code, Origin, Result, Spirv, bail, binary, ensure, error};
 
 use super::context::Context;
 use super::device::{self, Device};
@@ -43,6 +43,13 @@ impl Program {
         }
     }
 
+    fn spirv(&self) -> Option<&Spirv> {
+        match &self.inner.origin {
+            Origin::Spirv(spirv) => Some(spirv),
+            _ => None,
+        }
+    }
+
     fn binaries(&self) -> Result<Vec<Vec<u8>>> {
         let encode = |device: &Ref<Device>| {
             let code = self.inner.state(&device.driver)?.code;
@@ -66,6 +73,17 @@ pub fn create_with_source(context: Handle<Context>, count: u32, strings: In<Text
         text.extend(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
     }
     Ok(Program::new(context, Origin::Source { name: "<source>".to_owned(), text }, context.devices.clone()).publish())
+}
+
+pub fn create_with_il(context: Handle<Context>, il: Address, length: usize) -> Result<Raw> {
+    let context = context.get()?;
+    Ok(Program::new(context, Origin::Spirv(Spirv::new(il.bytes(length)?.to_vec())?), context.devices.clone()).publish())
+}
+
+pub fn specialize(program: Handle<Program>, id: u32, size: usize, value: Address) -> Result {
+    let spirv =
+        program.get()?.spirv().ok_or_else(|| error!(InvalidProgram, "the program was not created from SPIR-V"))?;
+    spirv.specialize(id, value.bytes(size)?)
 }
 
 pub fn create_with_binary(
@@ -111,7 +129,7 @@ pub fn info(program: Handle<Program>, name: u32) -> Result<Info> {
         cl::CL_PROGRAM_NUM_DEVICES => (program.devices.len() as u32).into(),
         cl::CL_PROGRAM_DEVICES => Info::list(program.devices.iter().map(|device| device.raw())),
         cl::CL_PROGRAM_SOURCE => Info::text(program.source().unwrap_or_default()),
-        cl::CL_PROGRAM_IL => Info::EMPTY,
+        cl::CL_PROGRAM_IL => program.spirv().map_or(Info::EMPTY, |spirv| Info::Bytes(spirv.bytes.clone())),
         cl::CL_PROGRAM_BINARY_SIZES => Info::list(program.binaries()?.iter().map(Vec::len)),
         cl::CL_PROGRAM_BINARIES => Info::Scattered(program.binaries()?),
         cl::CL_PROGRAM_NUM_KERNELS => program.kernel_names()?.len().into(),

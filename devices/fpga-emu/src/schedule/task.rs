@@ -109,6 +109,10 @@ impl Task {
         while let Some(frame) = &mut *task.frame.borrow_mut() {
             // SAFETY: the runtime keeps the memory of a launch until it is done.
             unsafe { frame.run() };
+            if let Some(reason) = tandem_services::take_failure() {
+                task.failure.set(Some(reason));
+                break;
+            }
             if !task.is_autorun() {
                 break;
             }
