@@ -26,6 +26,6 @@ kernel void conversions(global int *out, int one) {
     check(mad_sat((char)-12, (char)(11 * one), (char)5) == -127 && mad_sat(65536u, 65535u * one, 65536u) == UINT_MAX);
     check(clz((short)one) == 15 && ctz(one - 1) == 32 && rotate((uchar)0x81, (uchar)(9 * one)) == 3 && upsample(-one, 2u) == -4294967294);
     int quotient;
-    check(remquo(7.0f * f, -2.0f, &quotient) == 1 && quotient == -4 && ilogb(0x1p-140f * f) == -140);
+    check(remquo(7.0f * f, -2.0f, &quotient) == -1 && quotient == -4 && ilogb(0x1p-140f * f) == -140);
     out[1] = one;
 }

@@ -15,6 +15,7 @@ kernel void vectors(global int *out, int one) {
     check(all(in_memory[1] == (int3)(2, -1, 7)));
     uchar4 bytes = (uchar4)(200 * one, 1, 2, 3);
     check((bytes + bytes).x == 144 && (bytes << 9).y == 2 && as_uint(bytes) == 0x030201c8);
+    check((bytes >> v).x == 6 && (bytes >> v).z == 1 && (as_uint4(v) << v).w == 8);
     check(as_short4((long)one << 33).z == 2 && as_int4(as_float3(v)).z == 1 && sizeof(bytes == bytes) == 4);
     check(all(shuffle(v, (uint2)(one, 7)) == (int2)(8, 2)) && shuffle2(v, -v, (uint2)(5 * one)).x == -8);
     check(all(select(v, -v, (uint4)(0, 1, 1u << 31, -one)) == (int4)(5, 8, -1, -2)) && select(1, 2, one) == 2);

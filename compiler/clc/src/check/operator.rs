@@ -6,7 +6,7 @@ use super::Checker;
 use super::convert::space_converts;
 use crate::ast::{Expr, ExprKind, Intrinsic, Operator};
 use crate::diagnostics::{Reported, Result};
-use crate::emit::{Number, Shape};
+use crate::emit::{Conversion, Number, Shape};
 use crate::lexer::Token;
 use crate::source::Span;
 use crate::types::{Qualified, Type};
@@ -92,6 +92,7 @@ impl<'a> Checker<'a, '_> {
         let right = match shape.number {
             // A narrow type may be too small to hold its own shift count.
             Number::Narrow { .. } if op.is_shift() => self.coerce(right, Type::ULONG)?,
+            _ if right.ty.is_vector() && right.ty != left.ty => self.intrinsic(Intrinsic::Convert(Conversion::default()), &[right], left.ty, span)?,
             _ => self.coerce(right, shape.into())?,
         };
         if op.is_comparison() || op.is_logical() {

@@ -132,8 +132,7 @@ impl<'a> Checker<'a, '_> {
     /// A name as an expression.
     pub fn name(&mut self, name: Token<'a>) -> Result<Expr<'a>> {
         let Token { text, span, .. } = name;
-        let implicit = || implicit_constant(text).map(|value| Symbol::Constant(Number::INT, value));
-        match (self.lookup(text).or_else(implicit), self.function) {
+        match (self.lookup(text).or_else(|| implicit_constant(text)), self.function) {
             (Some(Symbol::Variable(variable)), _) => self.variable(variable, span),
             (Some(Symbol::Constant(number, bits)), _) => Ok(self.constant(Type::Scalar(number), bits, span)),
             (Some(Symbol::Channel(id, ty)), _) => {
@@ -166,14 +165,16 @@ impl<'a> Checker<'a, '_> {
 }
 
 /// The constants that need no declaration but are no macros, so that a program may reuse their names.
-fn implicit_constant(name: &str) -> Option<u64> {
-    Some(match name {
-        "false" | "memory_order_relaxed" | "memory_scope_work_item" => 0,
-        "true" | "memory_scope_work_group" => 1,
+fn implicit_constant<'a>(name: &str) -> Option<Symbol<'a>> {
+    let value = match name {
+        "false" | "true" => return Some(Symbol::Constant(Number::Bool, (name == "true").into())),
+        "memory_order_relaxed" | "memory_scope_work_item" => 0,
+        "memory_scope_work_group" => 1,
         "memory_order_acquire" | "memory_scope_device" => 2,
         "memory_order_release" | "memory_scope_all_svm_devices" | "memory_scope_all_devices" => 3,
         "memory_order_acq_rel" | "memory_scope_sub_group" => 4,
         "memory_order_seq_cst" => 5,
         _ => return None,
-    })
+    };
+    Some(Symbol::Constant(Number::INT, value))
 }

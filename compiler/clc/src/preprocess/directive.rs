@@ -1,10 +1,10 @@
 //! Lines that start with `#`.
 
-use super::{Conditional, Preprocessor, spell};
+use super::{Conditional, Preprocessor, predefined, spell};
 use crate::diagnostics::Result;
 use crate::lexer::{Kind, Token};
 use crate::source::Span;
-use crate::{Dialect, hints, literal};
+use crate::{CAPABILITIES, hints, literal};
 
 impl<'a> Preprocessor<'a, '_> {
     pub(super) fn directive(&mut self) -> Result<()> {
@@ -123,10 +123,8 @@ impl<'a> Preprocessor<'a, '_> {
                 self.save_or_restore(action == "push_macro", name.trim_matches('"'));
                 return Ok(());
             }
-            ["OPENCL", "EXTENSION", "cl_intel_channels" | "cl_altera_channels", ":", "enable"]
-                if self.input.dialect == Dialect::Standard =>
-            {
-                self.log.warn(tokens[2].span, "this device has no channels; the FPGA emulator has");
+            ["OPENCL", "EXTENSION", _, ":", "enable"] => {
+                self.enable_extension(tokens[2]);
                 return Ok(());
             }
             ["OPENCL" | "STDC", "FP_CONTRACT", ..] => tokens[1..].to_vec(),
@@ -141,6 +139,16 @@ impl<'a> Preprocessor<'a, '_> {
         self.pending.extend(for_parser.iter().rev().map(|&token| Token { painted: true, ..token }));
         self.pending.push(Token::marker(Kind::Pragma, span));
         Ok(())
+    }
+
+    /// Extensions are always enabled, so this only tells of one that does not exist.
+    fn enable_extension(&mut self, Token { text: name, span, .. }: Token<'a>) {
+        // Other vendors' names for what is part of the language since 1.2.
+        let is_core = matches!(name, "all" | "cl_amd_fp64" | "cl_amd_printf" | "cl_intel_printf");
+        if !(is_core || CAPABILITIES.contains(&name) || predefined::body(name, self.input, self.options).is_some()) {
+            let advice = if name.ends_with("_channels") { "; the FPGA emulator has it" } else { "" };
+            self.log.warn(span, format!("this device lacks the extension `{name}`{advice}"));
+        }
     }
 
     fn save_or_restore(&mut self, save: bool, name: &'a str) {
