@@ -19,6 +19,8 @@ const VENDORS: [(&str, &str); 2] = [
 const INTEL_VENDORS: [(&str, &str); 2] =
     [("intel-cpu.icd", "libintelocl.so"), ("intel-fpga_emu.icd", "libintelocl_emu.so")];
 
+const LOADER_FILE: &str = "libOpenCL.so";
+
 const HEADERS: [(&str, &str); 3] = [
     ("cl_ext_intelfpga.h", include_str!("../include/CL/cl_ext_intelfpga.h")),
     ("cl_ext.h", include_str!("../include/CL/cl_ext.h")),
@@ -85,6 +87,11 @@ impl Prefix {
         self.sdk().join("host/include")
     }
 
+    /// Holds a link to the ICD loader. Build scripts would take the `-linux-gnu` in its real folder for a `-l` flag.
+    pub fn host_libraries(&self) -> PathBuf {
+        self.sdk().join("host/linux64/lib")
+    }
+
     fn lay_out(&self, identity: Option<Intel>, place: fn(&Path, &Path) -> io::Result<()>) -> Result<()> {
         let (built, lib) = (library_folder()?, self.0.join("lib"));
         for library in VENDORS.iter().map(|(_, shim)| shim.trim()).chain([CORE_FILE]) {
@@ -94,6 +101,9 @@ impl Prefix {
         for tool in ["aoc", "aocl"] {
             replace(&self.bin().join(tool), |path| symlink("tandem", path))?;
             replace(&self.sdk().join("bin").join(tool), |path| symlink("../../../../bin/tandem", path))?;
+        }
+        if let Some(loader) = find_loader() {
+            replace(&self.host_libraries().join(LOADER_FILE), |path| symlink(&loader, path))?;
         }
         for (name, text) in HEADERS {
             replace(&self.include().join("CL").join(name), |path| fs::write(path, text))?;
@@ -124,6 +134,15 @@ impl Prefix {
         }
         replace(&file, |path| fs::write(path, [library.as_os_str().as_bytes(), b"\n"].concat()))
     }
+}
+
+/// The library that `-lOpenCL` would find.
+pub fn find_loader() -> Option<PathBuf> {
+    let listed = ["LIBRARY_PATH", "LD_LIBRARY_PATH"].map(|name| env::var_os(name).unwrap_or_default());
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+    let usual = [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+    let folders = listed.iter().flat_map(env::split_paths).chain(usual).filter(|folder| folder.is_absolute());
+    folders.map(|folder| folder.join(LOADER_FILE)).find_map(|loader| loader.canonicalize().ok())
 }
 
 /// Puts a file in place in one step: programs may be running the old one, and others may be doing the same.

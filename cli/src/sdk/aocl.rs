@@ -1,7 +1,6 @@
 //! `aocl`: flags for building hosts, and libraries.
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +9,7 @@ use tandem_runtime::binary;
 use tandem_runtime::device::Device;
 
 use super::{VERSION, library, link_to};
-use crate::layout::Prefix;
+use crate::layout::{Prefix, find_loader};
 use crate::source;
 
 const HELP: &str = "\
@@ -28,9 +27,10 @@ pub fn run(args: Vec<String>) -> Result<()> {
     let args: Vec<_> = args.iter().map(String::as_str).collect();
     let Some((command, rest)) = args.split_first() else { bail!("no command\n\n{HELP}") };
     let text = match (command.trim_start_matches('-'), rest) {
-        ("compile-config" | "cflags", _) => format!("-I{}", Prefix::current()?.include().display()),
-        ("link-config" | "linkflags", _) => format!("{} -lOpenCL", loader_flag()),
-        ("ldflags", _) => loader_flag(),
+        // CMake modules split the flags at blanks only, and would take the end of the line for part of the path.
+        ("compile-config" | "cflags", _) => format!("-I{} ", Prefix::current()?.include().display()),
+        ("link-config" | "linkflags", _) => format!("{} -lOpenCL", loader_flag()?),
+        ("ldflags", _) => loader_flag()?,
         ("ldlibs", _) => "-lOpenCL".to_owned(),
         ("library", [action @ ("hdl-comp-pkg" | "create"), rest @ ..]) => {
             return make_library(rest, if *action == "create" { "aoclib" } else { "aoco" });
@@ -52,23 +52,14 @@ pub fn run(args: Vec<String>) -> Result<()> {
     Ok(())
 }
 
-/// Names the folder of the ICD loader even if the linker knows it, because CMake modules search nowhere else.
-fn loader_flag() -> String {
-    let listed = ["LIBRARY_PATH", "LD_LIBRARY_PATH"].map(|name| env::var_os(name).unwrap_or_default());
-    let usual = [
-        format!("/usr/lib/{}-linux-gnu", env::consts::ARCH),
-        "/usr/lib64".into(),
-        "/usr/lib".into(),
-        "/usr/local/lib".into(),
-    ];
-    let mut folders = listed.iter().flat_map(env::split_paths).chain(usual.map(PathBuf::from));
-    let found = folders.find(|folder| folder.is_absolute() && folder.join("libOpenCL.so").exists());
-    if found.is_none() {
+/// Names a folder even though the linker knows where the ICD loader is, because CMake modules search nowhere else.
+fn loader_flag() -> Result<String> {
+    if find_loader().is_none() {
         eprintln!(
             "aocl: warning: found no libOpenCL.so; install an ICD loader with its headers, such as ocl-icd-opencl-dev"
         );
     }
-    found.map_or_else(String::new, |folder| format!("-L{}", folder.display()))
+    Ok(format!("-L{}", Prefix::current()?.host_libraries().display()))
 }
 
 fn make_library(args: &[&str], extension: &str) -> Result<()> {

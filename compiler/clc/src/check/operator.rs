@@ -92,7 +92,9 @@ impl<'a> Checker<'a, '_> {
         let right = match shape.number {
             // A narrow type may be too small to hold its own shift count.
             Number::Narrow { .. } if op.is_shift() => self.coerce(right, Type::ULONG)?,
-            _ if right.ty.is_vector() && right.ty != left.ty => self.intrinsic(Intrinsic::Convert(Conversion::default()), &[right], left.ty, span)?,
+            _ if right.ty.is_vector() && right.ty != left.ty => {
+                self.intrinsic(Intrinsic::Convert(Conversion::default()), &[right], left.ty, span)?
+            }
             _ => self.coerce(right, shape.into())?,
         };
         if op.is_comparison() || op.is_logical() {

@@ -51,7 +51,10 @@ pub fn body(name: &str, input: &Input, options: &Options) -> Option<&'static str
     let is_fpga = input.dialect == Dialect::IntelFpga;
     if !name.starts_with(|first: char| first.is_ascii_uppercase() || first == '_') {
         return match name {
-            "cl_intel_channels" | "cl_altera_channels" | "cl_intel_arbitrary_precision_integers" | "cl_altera_arbitrary_precision_integers" => one_if(is_fpga),
+            "cl_intel_channels"
+            | "cl_altera_channels"
+            | "cl_intel_arbitrary_precision_integers"
+            | "cl_altera_arbitrary_precision_integers" => one_if(is_fpga),
             _ => one_if(name.starts_with("cl") && device_has(name)),
         };
     }

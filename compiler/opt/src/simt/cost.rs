@@ -4,19 +4,23 @@
 //! no longer fit in registers.
 
 use cranelift_entity::SecondaryMap;
-use tandem_ir::{BinaryOp, Block, Function, Node, Op, Terminator, UnaryOp, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tandem_ir::{BinaryOp, Block, Function, Node, Op, Space, Terminator, UnaryOp, Value};
 
 use super::divergence::{Among, Divergence, Form};
 use super::levels::{Level, Levels};
 use super::{Axes, Tile, VectorUnit};
 use crate::analysis::memory::synchronizes;
-use crate::analysis::{homes, size, uses};
+use crate::analysis::{edge_args, homes, size, uses};
 
 /// How often a loop is assumed to run.
 const TRIPS: f32 = 16.0;
 
 /// A tile may not multiply a region to more instructions than this, which bounds the time to compile it.
 const MAX_EXPANDED_SIZE: usize = 3_000;
+
+/// A loop's further parameters are unlikely to take longer than these.
+const MAX_RECURRENCES: usize = 8;
 
 /// The work-items that tiles are cut from, by axis.
 #[derive(Clone, Copy)]
@@ -149,7 +153,7 @@ impl Model<'_> {
         let node = &self.func[inst];
         let once = match node.op {
             Op::Host { .. } | Op::CallIndirect | Op::Copy(..) | Op::Fill(_) => 20.0,
-            Op::Atomic(_, tandem_ir::Space::Local) => 1.5,
+            Op::Atomic(_, Space::Local) => 1.5,
             Op::Atomic(..) => 10.0,
             Op::Binary(op) if op.is_division() => 5.0,
             Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 4.0,
@@ -190,35 +194,31 @@ impl Model<'_> {
         }
     }
 
-    /// The longest chain of dependent operations that the processor cannot overlap with the next pass.
+    /// The part of the longest chain of dependent operations that the processor cannot overlap with the next pass.
     fn latency(&self, level: Level, blocks: &[Block]) -> f32 {
-        let mut ready = rustc_hash::FxHashMap::<Value, f32>::default();
-        ready.extend(
-            level.iter().flat_map(|&id| &self.func[self.levels.loops[id].header].params).map(|&param| (param, 0.0)),
-        );
-        let (mut longest, mut carried) = (0.0f32, 0.0f32);
-        for &block in blocks {
-            for &inst in &self.func[block].insts {
-                let node = &self.func[inst];
-                let start = node.args.iter().filter_map(|arg| ready.get(arg).copied()).reduce(f32::max);
-                if let Some(start) = start.or(level.is_none().then_some(0.0)) {
-                    let is_index = !node.ty.is_float() && self.divergence.shape(inst).form != Form::Varying;
-                    let end = if is_index { 0.0 } else { start + delay(node) };
-                    longest = longest.max(end);
-                    if !is_index || level.is_none() {
-                        ready.insert(inst, end);
-                    }
-                }
-            }
-            carried =
-                self.func[block].term.uses().filter_map(|value| ready.get(&value).copied()).fold(carried, f32::max);
+        let longest = self.chains(blocks, None).into_values().fold(0.0, f32::max);
+        let Some(body) = level.map(|id| &self.levels.loops[id]) else { return longest / 2.0 };
+        let carried = self.func[body.header].params.iter().zip(edge_args(self.func, body.latch(), body.header));
+        let recurrence = |(&param, next): (&Value, &Value)| self.chains(blocks, Some(param)).get(next).copied();
+        carried.take(MAX_RECURRENCES).filter_map(recurrence).fold(longest / 4.0, f32::max)
+    }
+
+    /// When each value is ready: all of them, or those that depend on `origin`.
+    fn chains(&self, blocks: &[Block], origin: Option<Value>) -> FxHashMap<Value, f32> {
+        let mut ready: FxHashMap<_, f32> = origin.map(|origin| (origin, 0.0)).into_iter().collect();
+        for &inst in blocks.iter().flat_map(|&block| &self.func[block].insts) {
+            let node = &self.func[inst];
+            let start = node.args.iter().filter_map(|arg| ready.get(arg).copied()).reduce(f32::max);
+            let is_index = !node.ty.is_float() && self.divergence.shape(inst).form != Form::Varying;
+            let delay = if is_index || node.ty.is_ptr() { 0.0 } else { delay(node) };
+            ready.extend(start.or(origin.is_none().then_some(0.0)).map(|start| (inst, start + delay)));
         }
-        if level.is_some() { carried } else { longest / 2.0 }
+        ready
     }
 
     /// The most vector registers that are in use at once.
     fn pressure(&self, level: Level, blocks: &[Block]) -> f32 {
-        let mut live = rustc_hash::FxHashSet::default();
+        let mut live = FxHashSet::default();
         let (mut now, mut most, mut outside) = (0.0f32, 0.0f32, 0.0);
         let is_inside = |value: Value| self.levels.loops.innermost(self.homes[value]) == level;
         for &block in blocks.iter().rev() {
