@@ -28,7 +28,7 @@ impl Writer {
         match self.rng.u8(..12) {
             0 => format!("({id} + {uniform})"),
             1 => format!("({id} * {} + {uniform})", self.rng.u8(2..6)),
-            2 => format!("(200 - {id})"),
+            2 => format!("(2000 - {id})"),
             3 => format!("clamp({id} - 3, 0, n)"),
             4 => format!("({id} % n)"),
             5 => format!("({id} / n + y)"),

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::expressions::INTEGERS;
 
 /// The `ulong`s of input, and those of output for each work-item.
-pub const INPUTS: usize = 8192;
+pub const INPUTS: usize = 32768;
 pub const OUTPUTS: usize = 12;
 
 pub struct Writer {
