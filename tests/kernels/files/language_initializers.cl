@@ -7,6 +7,10 @@ typedef struct { char c; int3 v; short s[2]; } padded;
 typedef struct __attribute__((packed)) { char c; long l; } packed;
 typedef struct { int kind; union { float f; struct { short low, high; }; }; } tagged;
 typedef struct { char c; int i __attribute__((aligned(32))); } spread;
+#pragma pack(push, 2)
+typedef struct { char c; long l; } tight;
+#pragma pack(pop)
+typedef struct { char c; long l; } loose;
 enum colour { RED = -1, GREEN, BLUE = GREEN + 5, };
 
 constant int length = 2 + sizeof(packed) / 9;
@@ -19,6 +23,7 @@ constant padded table[2] = {[1] = {'a', (int3)(1, 2, 3), 4, 5}};
 
 kernel void initializers(global int *out, int one) {
     check(sizeof(padded) == 48 && sizeof(packed) == 9 && sizeof(spread) == 64 && _Alignof(double3) == 32);
+    check(sizeof(tight) == 10 && sizeof(loose) == 16);
     check(__builtin_offsetof(padded, s[1]) == 34 && (size_t)&((tagged *)0)->high == 6 && vec_step(int3) == 4);
     check(sizeof grid == 60 && grid[one][0] == 4 && grid[one][1] == 0 && grid[3][one] == 8 && grid[4][one - 1] == 9);
     check(words[one][3] == 'r' && words[2][one] == 0 && *names[one] == 'u' && names[one - 1][4] == 0);

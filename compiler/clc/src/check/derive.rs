@@ -139,6 +139,7 @@ impl<'a> Checker<'a, '_> {
             let bytes = self.member_size(member, index + 1 == members.len())?;
             let is_packed = [attributes, &member.attributes].iter().any(|list| hints::find(list, "packed").is_some());
             let align = if is_packed { ty.qualifiers.align.max(1) } else { ty.align() };
+            let align = align.min(self.packing.unwrap_or(align));
             let offset = if record.is_union { 0 } else { size.next_multiple_of(align.into()) };
             (size, whole.align) = (size.max(offset + bytes), whole.align.max(align));
             fields.push(Field { name, ty, offset });

@@ -34,6 +34,8 @@ pub struct Checker<'a, 'c> {
     pub program: Program<'a, 'c>,
     /// The state of `#pragma OPENCL FP_CONTRACT`.
     pub contracts: bool,
+    /// The greatest alignment that `#pragma pack` leaves to members.
+    pub packing: Option<u32>,
     names: Scopes<'a, Symbol<'a>>,
     tags: Scopes<'a, Type<'a>>,
     /// The function whose body is being read.
@@ -71,7 +73,19 @@ impl<'a, 'c> Checker<'a, 'c> {
         dialect: Dialect,
     ) -> Self {
         let (program, names, tags) = (Program::new(sources, options), Scopes::default(), Scopes::default());
-        Self { arena, log, sources, options, dialect, program, contracts: true, names, tags, function: None }
+        Self {
+            arena,
+            log,
+            sources,
+            options,
+            dialect,
+            program,
+            contracts: true,
+            packing: None,
+            names,
+            tags,
+            function: None,
+        }
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {

@@ -13,7 +13,6 @@ impl<'a> Parser<'a, '_, '_> {
             let keyword = self.next();
             self.parenthesized(|this| match keyword.text {
                 "_Alignas" => this.alignment(keyword).map(|attribute| output.push(attribute)),
-                "kernel_exec" | "__kernel_exec" => this.kernel_exec(keyword).map(|pair| output.extend(pair)),
                 _ => this.list(Self::attribute).map(|list| output.extend(list.into_iter().flatten())),
             })?;
         }
@@ -24,15 +23,6 @@ impl<'a> Parser<'a, '_, '_> {
         let bytes =
             if self.starts_type(0) { Argument::Int(self.type_name()?.align().into()) } else { self.argument()? };
         Ok(self.make_attribute(Token { text: "aligned", ..keyword }, Subject::Language, &[bytes]))
-    }
-
-    /// The two hints that `kernel_exec(size, type)` stands for.
-    fn kernel_exec(&mut self, keyword: Token<'a>) -> Result<[Attribute<'a>; 2]> {
-        let size = [self.argument()?, Argument::Int(1), Argument::Int(1)];
-        self.expect(",")?;
-        let ty = [self.type_argument()?];
-        let hint = |text, args| self.make_attribute(Token { text, ..keyword }, Subject::Kernel, args);
-        Ok([hint("work_group_size_hint", &size), hint("vec_type_hint", &ty)])
     }
 
     fn attribute(&mut self) -> Result<Option<Attribute<'a>>> {
@@ -114,6 +104,7 @@ impl<'a> Parser<'a, '_, '_> {
                 }
                 None
             }
+            "pack" => self.parenthesized(Self::pack).map(|()| None)?,
             "ivdep" => Some(self.ivdep(name)?),
             "loop_fuse" => Some(self.loop_fuse(name)?),
             _ => {
@@ -132,6 +123,27 @@ impl<'a> Parser<'a, '_, '_> {
         }
         while !matches!(self.next().kind, Kind::Newline | Kind::End) {}
         Ok(hint)
+    }
+
+    /// The inside of `pack()`, `pack(n)`, `pack(push)`, `pack(push, n)` or `pack(pop)`.
+    fn pack(&mut self) -> Result<()> {
+        if self.eat("pop") {
+            self.check.packing = self.saved_packings.pop().unwrap_or(self.check.packing);
+            return Ok(());
+        }
+        if self.eat("push") {
+            self.saved_packings.push(self.check.packing);
+            if !self.eat(",") {
+                return Ok(());
+            }
+        }
+        let span = self.peek().span;
+        self.check.packing = match if self.at(")") { 0 } else { self.integer()? } {
+            0 => None,
+            bytes @ (1 | 2 | 4 | 8 | 16) => Some(bytes as u32),
+            _ => return Err(self.error(span, "`pack` takes 1, 2, 4, 8 or 16")),
+        };
+        Ok(())
     }
 
     /// The hint's arguments are the array's name, as text, and the safe length, each if given.

@@ -22,13 +22,14 @@ struct Parser<'a, 'p, 'c> {
     index: usize,
     depth: u32,
     check: &'p mut Checker<'a, 'c>,
+    saved_packings: Vec<Option<u32>>,
     /// Set inside a function.
     flow: Option<Flow<'a>>,
 }
 
 /// Parses a whole program, going on after errors.
 pub fn run<'a>(tokens: &[Token<'a>], check: &mut Checker<'a, '_>) {
-    let mut parser = Parser { tokens, index: 0, depth: 0, check, flow: None };
+    let mut parser = Parser { tokens, index: 0, depth: 0, check, saved_packings: Vec::new(), flow: None };
     while parser.peek().kind != Kind::End && !parser.check.log.has_stopped() {
         let start = parser.index;
         if parser.top_level().is_err() {
@@ -39,13 +40,17 @@ pub fn run<'a>(tokens: &[Token<'a>], check: &mut Checker<'a, '_>) {
 
 impl<'a> Parser<'a, '_, '_> {
     fn top_level(&mut self) -> Result<()> {
-        if self.peek().kind == Kind::Pragma {
-            let hint = self.pragma()?;
-            self.misplaced(hint.as_slice());
-        } else if !self.eat(";") {
-            self.declaration(&mut Vec::new())?;
+        if self.filler()? { Ok(()) } else { self.declaration(&mut Vec::new()) }
+    }
+
+    /// Reads a pragma or a lone semicolon between declarations, if there is one.
+    fn filler(&mut self) -> Result<bool> {
+        if self.peek().kind != Kind::Pragma {
+            return Ok(self.eat(";"));
         }
-        Ok(())
+        let hint = self.pragma()?;
+        self.misplaced(hint.as_slice());
+        Ok(true)
     }
 
     fn peek(&self) -> Token<'a> {

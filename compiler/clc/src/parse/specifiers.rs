@@ -63,7 +63,7 @@ pub fn keyword(word: &str) -> Option<Keyword> {
         "extern" => Keyword::Storage(Storage::Extern),
         "inline" | "__inline" | "__inline__" | "__forceinline" => Keyword::Inline,
         "kernel" | "__kernel" => Keyword::Kernel,
-        "__attribute__" | "__attribute" | "_Alignas" | "__kernel_exec" => Keyword::Attribute,
+        "__attribute__" | "__attribute" | "_Alignas" => Keyword::Attribute,
         "auto" | "register" | "_Noreturn" => Keyword::Filler,
         "void" | "bool" | "_Bool" | "char" | "short" | "int" | "long" | "half" | "float" | "double" => Keyword::Basic,
         "signed" | "__signed" | "__signed__" | "unsigned" | "_Float16" | "__fp16" => Keyword::Basic,
@@ -104,7 +104,6 @@ impl<'a> Parser<'a, '_, '_> {
             _ if token.kind != Kind::Word => None,
             "channel" if is_fpga && precedes_word() => Some(Keyword::Channel),
             "pipe" if precedes_type() => Some(Keyword::Pipe),
-            "kernel_exec" if self.peek_at(ahead + 1).text == "(" && is_free() => Some(Keyword::Attribute),
             "generic" if self.check.options.version >= 200 => Some(Keyword::Space(Space::Generic)),
             "ap_int" | "ap_uint" if is_fpga && self.peek_at(ahead + 1).text == "<" && is_free() => {
                 Some(Keyword::BitInt)
@@ -142,7 +141,6 @@ impl<'a> Parser<'a, '_, '_> {
 
     /// Reads one specifier, if there is one.
     fn specifier(&mut self, found: &mut Specifiers<'a>, parts: &mut Parts<'a>) -> Result<bool> {
-        found.is_kernel |= self.peek().text.ends_with("kernel_exec") && self.keyword_at(0).is_some();
         if self.qualifier(&mut found.ty.qualifiers, &mut found.attributes)? {
             return Ok(true);
         }

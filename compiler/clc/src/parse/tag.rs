@@ -40,7 +40,7 @@ impl<'a> Parser<'a, '_, '_> {
         let mut members = Vec::new();
         self.expect("{")?;
         while !self.eat("}") {
-            if self.eat(";") || self.static_assertion()? {
+            if self.filler()? || self.static_assertion()? {
                 continue;
             }
             let specifiers = self.specifiers()?;

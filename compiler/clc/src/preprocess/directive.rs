@@ -128,7 +128,7 @@ impl<'a> Preprocessor<'a, '_> {
                 return Ok(());
             }
             ["OPENCL" | "STDC", "FP_CONTRACT", ..] => tokens[1..].to_vec(),
-            [name, ..] if hints::is_statement_pragma(name, self.input.dialect) => {
+            [name, ..] if name == "pack" || hints::is_statement_pragma(name, self.input.dialect) => {
                 let mut expanded = self.expand_list(&tokens[1..], span)?;
                 expanded.insert(0, tokens[0]);
                 expanded

@@ -35,7 +35,8 @@ impl<'a> Preprocessor<'a, '_> {
         }
         let text = predefined::body(name, self.input, self.options)?;
         let body = self.arena.alloc_slice_copy(&self.tokens_of(text, Span::default()));
-        let definition = Macro { params: None, is_variadic: false, body, span: None, is_expanding: Cell::new(false) };
+        let params = predefined::parameters(name);
+        let definition = Macro { params, is_variadic: false, body, span: None, is_expanding: Cell::new(false) };
         *self.macros.entry(name).or_insert(Some(self.arena.alloc(definition)))
     }
 

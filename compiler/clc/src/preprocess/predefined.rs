@@ -44,6 +44,10 @@ pub fn header(name: &str) -> Option<String> {
     }
 }
 
+pub fn parameters(name: &str) -> Option<&'static [&'static str]> {
+    (name == "__kernel_exec").then_some(&["size", "type"])
+}
+
 /// The replacement of a predefined macro.
 pub fn body(name: &str, input: &Input, options: &Options) -> Option<&'static str> {
     let one_if = |holds: bool| holds.then_some("1");
@@ -55,6 +59,7 @@ pub fn body(name: &str, input: &Input, options: &Options) -> Option<&'static str
             | "cl_altera_channels"
             | "cl_intel_arbitrary_precision_integers"
             | "cl_altera_arbitrary_precision_integers" => one_if(is_fpga),
+            "kernel_exec" => Some("__kernel_exec"),
             _ => one_if(name.starts_with("cl") && device_has(name)),
         };
     }
@@ -97,6 +102,7 @@ fn environment(name: &str) -> Option<&'static str> {
         "__SIZEOF_POINTER__" | "__SIZEOF_SIZE_T__" | "__SIZEOF_LONG__" => "8",
         "__SIZE_TYPE__" | "__UINTPTR_TYPE__" => "unsigned long",
         "__PTRDIFF_TYPE__" | "__INTPTR_TYPE__" => "long",
+        "__kernel_exec" => "__kernel __attribute__((work_group_size_hint(size, 1, 1), vec_type_hint(type)))",
         "NULL" => "((void *)0)",
         "ATOMIC_VAR_INIT" => "",
         "ATOMIC_FLAG_INIT" => "0",

@@ -52,9 +52,9 @@ impl<'a> Checker<'a, '_> {
                 self.sequence(&args.map(Stmt::Expr), barrier)
             }),
             "prefetch" => self.exactly::<2>(call).and_then(|_| self.no_effect(call)),
-            "to_global" => self.to_space(call, Space::Global),
-            "to_local" => self.to_space(call, Space::Local),
-            "to_private" => self.to_space(call, Space::Private),
+            "to_global" => self.narrow_pointer(call, Space::Global),
+            "to_local" => self.narrow_pointer(call, Space::Local),
+            "to_private" => self.narrow_pointer(call, Space::Private),
             "get_fence" => self.get_fence(call),
             _ => return None,
         })
@@ -150,7 +150,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn to_space(&mut self, call: Call<'a, '_>, space: Space) -> Result<Expr<'a>> {
+    fn narrow_pointer(&mut self, call: Call<'a, '_>, space: Space) -> Result<Expr<'a>> {
         let ([pointer], span) = (self.exactly(call)?, call.name.span);
         let (_, Qualified { ty, qualifiers }) = self.pointer(pointer)?;
         let result =
