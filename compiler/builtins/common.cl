@@ -114,13 +114,12 @@ E distance(T a, T b) { return length(a - b); }
 
 T normalize(T x) {
     E square = dot(x, x);
-    if (!is_in_range(square)) {
-        x *= rescue(square);
-        if (isinf(dot(x, x))) x = copysign(isinf(x) ? (T)1 : (T)0, x);
-        square = dot(x, x);
-        square = square == 0 ? 1 : square;
-    }
-    return x * rsqrt(square);
+    if (is_in_range(square)) return x * rsqrt(square);
+    E scale = rescue(square);
+    if (isinf(dot(x * scale, x * scale))) x = copysign(isinf(x) ? (T)power_of_two(BIAS) : (T)0, x);
+    square = dot(x * scale, x * scale);
+    // Growing comes first and shrinking last, so that no element passes through the denormals.
+    return x * fmax(scale, (E)1) * rsqrt(square == 0 ? 1 : square) * fmin(scale, (E)1);
 }
 
 E fast_length(T x) { return sqrt(dot(x, x)); }

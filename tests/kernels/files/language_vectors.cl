@@ -24,6 +24,7 @@ kernel void vectors(global int *out, int one) {
     check(dot(x, x) == 25 && length(x * 0x1p100f) == 0x1.4p102f && length(x * 0x1p-140f) == 0x1.4p-138f);
     check(all(cross(x, (float3)(0, 0, 1)) == (float3)(4, -3, 0)) && fabs(normalize(x).y - 0.8f) < 1e-6f);
     check(all(normalize(0 * x) == 0) && fabs(normalize((float2)(-INFINITY, one)).x + 1) < 1e-6f);
+    check(fabs(normalize((float2)(0x1p80f, 0x1.000fp-44f * one)).y * 0x1p124f - 0x1.000fp0f) < 1e-6f);
     float floats[7] = {0, 1, 2, 3, 4, 5, 6};
     vstore2(vload3(one, floats).zx, one, floats + 1);
     check(floats[3] == 5 && floats[4] == 3 && floats[5] == 5);
