@@ -78,11 +78,10 @@ impl DebugInfo<'_> {
 
     /// The position whose source is at `source` among the operands, with its line and column at these indices.
     fn position(&self, record: Record, [source, line, column]: [usize; 3]) -> Option<Pos> {
-        self.place(
-            *self.operand(record, source)?.operands.first()?,
-            self.number(record, line)?,
-            self.number(record, column)?,
-        )
+        // DPC++ gives the file's name where a `DebugSource` belongs.
+        let name =
+            *self.operand(record, source).map_or(record.operands.get(source), |source| source.operands.first())?;
+        self.place(name, self.number(record, line)?, self.number(record, column)?)
     }
 
     /// Follows `OpLine`, or without operands `OpNoLine`.

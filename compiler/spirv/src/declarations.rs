@@ -207,7 +207,8 @@ impl<'w> Declarations<'w> {
     fn declare_debug(&mut self, inst: &Instruction<'w>, output: &mut Output) {
         let file = match (inst.op, self.debug_record(inst).filter(|_| inst.op == Op::ExtInst)) {
             (Op::Line, _) => inst.operands.first(),
-            (_, Some(record)) if !matches!(record.op, DebugOp::DebugLine | DebugOp::DebugScope) => {
+            (_, Some(record)) if record.op == DebugOp::DebugLine => record.operands.first(),
+            (_, Some(record)) if record.op != DebugOp::DebugScope => {
                 self.debug.records.insert(inst.operands[1], record);
                 record.operands.first().filter(|_| record.op == DebugOp::DebugSource)
             }

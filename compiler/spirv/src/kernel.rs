@@ -20,7 +20,7 @@ pub fn add(declarations: &Declarations, entry: &Instruction, output: &mut Output
     let callees = reachable(&output.module, function.id);
     let pos = callees.iter().map(|&callee| output.module.functions[callee].pos).find(|pos| !pos.is_none());
     let mut kernel = Kernel {
-        label: names::demangle(&name),
+        label: names::demangle(&name).map(|full| names::without_function(&full).to_owned()),
         params: function.params.iter().map(|param| describe(declarations, param)).collect::<Result<_>>()?,
         pos: pos.unwrap_or(Pos::NONE),
         hints: hints::of(&declarations.decorations, id),

@@ -13,4 +13,5 @@ mod memory;
 mod programs;
 mod registration;
 mod sdk;
+mod spirv;
 mod tools;

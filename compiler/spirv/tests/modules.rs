@@ -1,0 +1,72 @@
+//! Reading modules, sound and damaged. The API's tests run them.
+
+use tandem_ir::{Op, Value};
+use tandem_spirv::{specialization_sizes, translate};
+
+fn sample(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/../../tests/api/samples/sycl/{name}.spv", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn assemble(instructions: &[(spirv::Op, &[u32])]) -> Vec<u8> {
+    let mut words = vec![spirv::MAGIC_NUMBER, 0x0001_0100, 0, 100, 0];
+    for (op, operands) in instructions {
+        words.push((operands.len() as u32 + 1) << 16 | *op as u32);
+        words.extend(*operands);
+    }
+    words.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+#[test]
+fn either_byte_order_gives_the_same_module() {
+    let module = sample("dataflow");
+    let swapped: Vec<u8> = module.chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
+    assert_eq!(translate(&swapped, &[]).unwrap().to_string(), translate(&module, &[]).unwrap().to_string());
+}
+
+#[test]
+fn specialization_constants_reach_expressions_and_array_lengths() {
+    use spirv::Op as S;
+    let module = assemble(&[
+        (S::Decorate, &[2, spirv::Decoration::SpecId as u32, 7]),
+        (S::TypeInt, &[1, 32, 0]),
+        (S::SpecConstant, &[1, 2, 3]),
+        (S::SpecConstantOp, &[1, 3, S::IMul as u32, 2, 2]),
+        (S::TypeArray, &[4, 1, 3]),
+        (S::TypePointer, &[5, spirv::StorageClass::CrossWorkgroup as u32, 4]),
+        (S::Variable, &[5, 6, spirv::StorageClass::CrossWorkgroup as u32]),
+        (S::TypeFunction, &[7, 1]),
+        (S::Function, &[1, 8, 0, 7]),
+        (S::Label, &[9]),
+        (S::ReturnValue, &[3]),
+        (S::FunctionEnd, &[]),
+    ]);
+    assert_eq!(specialization_sizes(&module).unwrap(), [(7, 4)]);
+    for (chosen, square) in [(vec![], 9), (vec![(7, 5u32.to_le_bytes().to_vec())], 25)] {
+        let module = translate(&module, &chosen).unwrap();
+        assert_eq!(module.globals.values().next().unwrap().size, 4 * square);
+        let func = module.functions.values().next().unwrap();
+        let results: Vec<Value> = func.blocks.values().flat_map(|block| block.term.uses()).collect();
+        assert_eq!(func[results[0]].op, Op::Const(square));
+    }
+}
+
+#[test]
+fn damage_is_reported_at_a_place_in_the_module() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let rounds = std::env::var("TANDEM_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    for name in ["arbitrary", "assertion", "dataflow", "deadlock", "groups"] {
+        let module = sample(name);
+        let mut refused = 0;
+        for _ in 0..200 * rounds {
+            let mut damaged = module.clone();
+            // The low byte of a word is most often an id or an opcode.
+            let place = rng.usize(..module.len()) & if rng.u8(..4) == 0 { !0 } else { !3 };
+            damaged[place] = if rng.bool() { rng.u8(..) } else { module[rng.usize(..module.len()) & !3] };
+            if let Err(error) = translate(&damaged, &[]) {
+                assert!(error.offset <= module.len() / 4, "{error}");
+                refused += 1;
+            }
+        }
+        assert!(refused > 0 && translate(&module[..module.len() - 4], &[]).is_err());
+    }
+}
