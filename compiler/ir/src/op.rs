@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
-use crate::{ChannelId, FuncId, GlobalId, HostFn, Slot, Value, Var};
+use crate::{ChannelId, FuncId, GlobalId, HostFn, Slot, Type, Value, Var};
 
 /// What a [`crate::Node`] computes. Operands are named in brackets, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -206,6 +206,20 @@ impl BinaryOp {
 
     pub fn is_division(self) -> bool {
         matches!(self, Self::SDiv | Self::UDiv | Self::SRem | Self::URem)
+    }
+
+    /// For an operation whose order does not matter, the operand that changes nothing.
+    pub fn identity(self, ty: Type) -> Option<u64> {
+        Some(match self {
+            Self::Add | Self::Or | Self::Xor | Self::UMax => 0,
+            Self::Mul => 1,
+            Self::And | Self::UMin => ty.mask(),
+            Self::SMin => ty.mask() >> 1,
+            Self::SMax => ty.mask() ^ ty.mask() >> 1,
+            Self::FAdd => ty.float_to_bits(-0.0),
+            Self::FMul => ty.float_to_bits(1.0),
+            _ => return None,
+        })
     }
 
     pub fn is_commutative(self) -> bool {

@@ -8,11 +8,12 @@ use crate::facts::{Facts, Pointee};
 use crate::legalize::bind::{ArenaSize, bind};
 use crate::legalize::{atomics, block_moves, division, legalize_types};
 use crate::scalar::{
-    addresses, contract, control, dead_code, hoist, idioms, inline, promote, rotate, shift_registers, simplify, sink,
-    unroll,
+    addresses, contract, control, dead_code, hoist, idioms, inline, pack, promote, rotate, shift_registers, simplify,
+    sink, unroll,
 };
 use crate::simt::VectorUnit;
 use crate::simt::group::{Geometry, build_job};
+use crate::simt::iterations::vectorize_loops;
 
 /// Passes that feed each other stop after this many rounds; real kernels need two or three.
 const MAX_ROUNDS: usize = 12;
@@ -97,9 +98,16 @@ pub fn lower(
     }
     let job = build_job(func, &mut facts, assumptions.geometry, target.vector_unit.filter(|_| target.across_items));
     let mut func = checked(job.func);
+    block_moves::expand_short_moves(&mut func, target.vector_unit.map_or(8, |unit| unit.register_bytes));
+    if let Some(unit) = target.vector_unit.filter(|_| job.has_scalar_code) {
+        tidy(&mut func, &facts, true);
+        vectorize_loops(&mut func, &facts, unit);
+        tidy(&mut func, &facts, true);
+        pack::pack_scalars(&mut func, &facts, unit.register_bytes);
+        func = checked(func);
+    }
     atomics::relax_group_atomics(&mut func);
     division::legalize_divisions(&mut func);
-    block_moves::expand_short_moves(&mut func, target.vector_unit.map_or(8, |unit| unit.register_bytes));
     tidy(&mut func, &facts, true);
     hoist::hoist_invariants(&mut func, &facts);
     let arena = bind(&mut func, module, kernel);

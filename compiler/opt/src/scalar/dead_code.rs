@@ -1,9 +1,16 @@
 //! Removes instructions and block parameters that no effect depends on.
 
+use std::collections::VecDeque;
+
 use cranelift_entity::SecondaryMap;
 use tandem_ir::{Block, Cfg, Function, Op, Terminator, Value};
 
 use crate::analysis::incoming;
+use crate::analysis::memory::{Objects, Place, places, synchronizes};
+use crate::facts::Facts;
+
+/// Keeps the search for overwritten stores linear.
+const MAX_TRACKED_STORES: usize = 16;
 
 pub fn remove_dead_code(func: &mut Function, cfg: &Cfg) {
     let mut live = SecondaryMap::<Value, bool>::with_capacity(func.values.len());
@@ -48,4 +55,34 @@ pub fn retain_params(func: &mut Function, cfg: &Cfg, block: Block, keep: impl Fn
         }
     }
     func[block].params = params.into_iter().filter(|&param| keep(param)).collect();
+}
+
+/// Removes stores that a later one in the same block overwrites before anything could read them.
+pub fn remove_overwritten_stores(func: &mut Function, facts: &Facts) {
+    let cfg = Cfg::new(func);
+    let objects = Objects::new(func, &cfg);
+    for &block in &cfg.order {
+        let (mut insts, mut later) = (std::mem::take(&mut func[block].insts), VecDeque::<Place>::new());
+        insts.reverse();
+        insts.retain(|&inst| {
+            let (node, places) = (&func[inst], places(func, &func[inst]));
+            for place in places.iter().filter(|place| !place.is_written) {
+                later.retain(|store| !objects.may_overlap(func, facts, *store, *place));
+            }
+            match (node.op, &node.args[..]) {
+                (op, _) if synchronizes(op) => later.clear(),
+                (Op::Store(_), [_, _]) => {
+                    if later.iter().any(|store| store.address == places[0].address && store.bytes >= places[0].bytes) {
+                        return false;
+                    }
+                    later.truncate(MAX_TRACKED_STORES);
+                    later.push_front(places[0]);
+                }
+                _ => {}
+            }
+            true
+        });
+        insts.reverse();
+        func[block].insts = insts;
+    }
 }

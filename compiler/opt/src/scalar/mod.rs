@@ -9,6 +9,7 @@ mod forward;
 pub mod hoist;
 pub mod idioms;
 pub mod inline;
+pub mod pack;
 pub mod promote;
 pub mod rotate;
 pub mod shift_registers;

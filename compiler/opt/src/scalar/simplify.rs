@@ -127,9 +127,9 @@ impl Simplifier<'_> {
 
     fn params(&mut self, sources: &[Block]) {
         let block = self.block;
-// Otherwise it may lie on a cycle that this walk has cut off, where a value could come to stand for itself.
-let is_entered_from_above = sources.iter().any(|&from| self.cfg.rank(from) < self.cfg.rank(block));
-for index in 0..if block == Function::ENTRY { 0 } else { self.func[block].params.len() } {
+        // Otherwise it may lie on a cycle that this walk has cut off, where a value could come to stand for itself.
+        let is_entered_from_above = sources.iter().any(|&from| self.cfg.rank(from) < self.cfg.rank(block));
+        for index in 0..if block == Function::ENTRY { 0 } else { self.func[block].params.len() } {
             let param = self.func[block].params[index];
             let edges = sources.iter().flat_map(|&from| self.func[from].term.edges()).filter(|edge| edge.to == block);
             let mut inputs: SmallVec<[Value; 4]> = edges.map(|edge| self.func.resolve(edge.args[index])).collect();

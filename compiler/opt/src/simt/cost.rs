@@ -10,8 +10,9 @@ use tandem_ir::{BinaryOp, Block, Function, Node, Op, Space, Terminator, UnaryOp,
 use super::divergence::{Among, Divergence, Form};
 use super::levels::{Level, Levels};
 use super::{Axes, Tile, VectorUnit};
-use crate::analysis::memory::synchronizes;
+use crate::analysis::memory::{places, synchronizes};
 use crate::analysis::{edge_args, homes, size, uses};
+use crate::edit::canonical::close_loops;
 
 /// How often a loop is assumed to run.
 const TRIPS: f32 = 16.0;
@@ -75,6 +76,27 @@ pub fn choose_tile(func: &Function, levels: &Levels, unit: VectorUnit, axes: Axe
     };
     let is_ragged = [0, 1].map(|axis| !room.multiple[axis].is_multiple_of(tile.steps()[axis]));
     (tile.lanes > 1).then_some(Choice { tile, is_ragged })
+}
+
+/// Exchanges the first two axes if the second walks through memory better, or the first is too short for a vector.
+pub fn choose_axes(func: &mut Function, axes: Axes, first_size: u32) -> Axes {
+    let (cfg, loops) = close_loops(func);
+    if !cfg.is_reducible() {
+        return axes;
+    }
+    let levels = Levels::new(func, cfg, loops);
+    let scattered = |axes: Axes| {
+        let divergence = Divergence::new(func, &levels, Among::Tile(Tile { lanes: 8, rows: 1 }, axes));
+        let in_block = |&block: &Block| {
+            let accesses = func[block].insts.iter().flat_map(|&inst| places(func, &func[inst]));
+            let is_far =
+                |address| divergence.shape(address).form.stride().is_none_or(|stride| stride.unsigned_abs() > 64);
+            accesses.filter(|place| is_far(place.address)).count() as f32 * TRIPS.powi(levels.loops.depth(block) as i32)
+        };
+        levels.cfg.order.iter().map(in_block).sum::<f32>()
+    };
+    let (exchanged, as_given) = ([axes[1], axes[0], axes[2]], scattered(axes));
+    if first_size < 4 || as_given > 0.0 && scattered(exchanged) < 0.6 * as_given { exchanged } else { axes }
 }
 
 /// Whether a work-item may spin until another acts, as on a lock. In one vector, the other would wait for the loop to end.

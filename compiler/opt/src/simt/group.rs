@@ -3,7 +3,7 @@
 
 use tandem_ir::{BinaryOp, Builder, Cfg, Condition, Edge, Function, Op, Query, Rewrite, Slot, Space, Type, Value, Var};
 
-use super::cost::{Choice, Room, choose_tile};
+use super::cost::{Choice, Room, choose_axes, choose_tile};
 use super::divergence::{Among, Divergence};
 use super::levels::Levels;
 use super::private::{expand_moves_for_lanes, replicate_slots, used_slots};
@@ -52,12 +52,13 @@ pub struct Job {
     pub func: Function,
     /// Boxes of work-items should start at multiples of this. They must end at one too, if the geometry says they can.
     pub steps: [u64; 3],
+    pub has_scalar_code: bool,
 }
 
 pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit: Option<VectorUnit>) -> Job {
     let private_bytes = used_slots(&func).iter().fold(0, |sum: u64, &slot| sum.saturating_add(func.slots[slot].size));
     let mut unit = unit.filter(|_| private_bytes <= MAX_PRIVATE_BYTES_IN_LANES);
-    let layout = Layout::new(geometry, unit);
+    let layout = Layout::new(&mut func, geometry, unit);
     unit = unit.filter(|_| layout.room.size[0] > 1);
     for (&axis, size) in layout.axes.iter().zip(layout.padded) {
         facts.local_id_limits[usize::from(axis)] = size;
@@ -97,7 +98,7 @@ pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit
     }
     b.ret(&[]);
     ids.answer_queries(&mut job, geometry);
-    Job { func: job, steps }
+    Job { func: job, steps, has_scalar_code: plans.iter().any(|plan| plan.analysis.is_none()) }
 }
 
 fn fix_group_size(func: &mut Function, geometry: Geometry) {
@@ -121,13 +122,16 @@ struct Layout {
 }
 
 impl Layout {
-    fn new(geometry: Geometry, unit: Option<VectorUnit>) -> Self {
+    fn new(func: &mut Function, geometry: Geometry, unit: Option<VectorUnit>) -> Self {
         let (size, multiple) = match geometry {
             Geometry::Groups { size, .. } => (size, size),
             Geometry::Items { about, multiple } => (about, multiple),
         };
         let mut axes = [0, 1, 2];
         axes.sort_by_key(|&axis| size[usize::from(axis)] == 1);
+        if unit.is_some_and(|unit| size[usize::from(axes[1])] >= unit.lanes().into()) {
+            axes = choose_axes(func, axes, size[usize::from(axes[0])]);
+        }
         let [size, multiple] = [size, multiple].map(|sizes| axes.map(|axis| u64::from(sizes[usize::from(axis)])));
         let room = Room { size, multiple, has_partial_rows: matches!(geometry, Geometry::Items { .. }) };
         let widest = unit.map_or(1, |unit| u64::from(unit.max_items()).min(size[0].next_power_of_two()));

@@ -4,6 +4,7 @@ mod adjacent;
 mod cost;
 mod divergence;
 pub mod group;
+pub mod iterations;
 mod levels;
 mod private;
 mod regions;

@@ -3,6 +3,7 @@
 //! `TANDEM_SEEDS=1000..2000` runs other seeds than the usual ones.
 
 mod expressions;
+mod pipelines;
 mod statements;
 
 use fastrand::Rng;
@@ -34,10 +35,21 @@ fn check(seed: u64) {
     let (inputs, outputs, totals) = (noise(INPUTS * 8), noise(items * OUTPUTS * 8), noise(16));
     let arguments = vec![inputs, outputs, totals, Argument::Value(rng.u32(1..80).to_le_bytes().into())];
     let tiles = [(); 2].map(|()| Tile { lanes: 4 << rng.u16(..4), rows: 1 << rng.u16(..2) });
-    let case = Case { source: Writer::new(rng).kernel(), range, arguments };
-    if let Err(reason) = case.run_everywhere(&tiles) {
-        panic!("{}\n{range:?}\nseed {seed}: {reason}", case.source);
+    let pipeline = pipeline(rng.fork());
+    for case in [Case { source: Writer::new(rng).kernel(), range, arguments }, pipeline] {
+        if let Err(reason) = case.run_everywhere(&tiles) {
+            panic!("{}\n{:?}\nseed {seed}: {reason}", case.source, case.range);
+        }
     }
+}
+
+fn pipeline(mut rng: Rng) -> Case {
+    let bytes = Argument::Buffer((0..=pipelines::ELEMENTS).map(|_| rng.u8(..)).collect());
+    let first = Argument::Buffer(vec![0; pipelines::ELEMENTS * 8]);
+    let second = if rng.u8(..5) == 0 { Argument::SameAs(1) } else { first.clone() };
+    let arguments = vec![bytes, first, second, Argument::Value(rng.u32(1..80).to_le_bytes().into())];
+    let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: None };
+    Case { source: pipelines::kernel(rng), range, arguments }
 }
 
 fn shard(index: u64) {

@@ -84,7 +84,7 @@ impl Simplifier<'_> {
     /// Compares 64-bit numbers in 32 bits where both fit.
     fn compare_narrower(&mut self, condition: Condition, a: Value, b: Value) -> Option<Value> {
         let ty = self.func.ty(a);
-        let fit = [a, b].iter().all(|&side| self.range(side).fits(Type::I32) && self.narrows_for_free(side));
+        let fit = [a, b].iter().all(|&side| self.range(side).fits(Type::I32) && self.narrows_for_free(side, 32));
         (ty.lane_type() == Type::I64 && fit).then(|| {
             let [a, b] = [a, b].map(|side| self.cast(Cast::Trunc, ty.with_lane_type(Type::I32), side));
             self.compare(condition, a, b)

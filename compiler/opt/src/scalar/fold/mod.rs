@@ -4,6 +4,7 @@
 mod cast;
 mod compare;
 mod integer;
+mod narrow;
 
 use smallvec::SmallVec;
 use tandem_ir::{BinaryOp, Cast, Condition, Flags, Node, Op, Space, Type, UnaryOp, Value, eval};

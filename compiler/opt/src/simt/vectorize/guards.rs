@@ -2,7 +2,7 @@
 
 use tandem_ir::{BinaryOp, Cast, Condition, Flags, Node, Op, Type, Value};
 
-use super::{Part, Vectorizer};
+use super::{Part, Span, Vectorizer};
 use crate::simt::divergence::Form;
 
 /// How deep a condition is taken apart.
@@ -76,15 +76,13 @@ impl Vectorizer<'_> {
         })
     }
 
-    /// The lowest and the highest lane of a linear value, if it does not wrap.
-    fn extremes(&mut self, value: Value, row: u16) -> [Value; 2] {
-        let [first, last] = [self.first(value, row), self.last(value, row)];
-        if self.stride(value) < 0 { [last, first] } else { [first, last] }
+    fn span(&mut self, value: Value, row: u16) -> Span {
+        let (first, stride) = (self.first(value, row), self.stride(value));
+        Span::new(&mut self.b, first, stride, self.tile.lanes)
     }
 
     fn does_not_wrap(&mut self, value: Value, row: u16, is_signed: bool) -> Value {
-        let [low, high] = self.extremes(value, row);
-        self.b.compare(if is_signed { Condition::SLe } else { Condition::ULe }, low, high)
+        self.span(value, row).does_not_wrap(&mut self.b, is_signed)
     }
 
     /// Holds only if `condition` is `wanted` in every lane, and nearly always then.
@@ -128,19 +126,8 @@ impl Vectorizer<'_> {
         };
         let ty = self.source.ty(sides[0]);
         let span = stride.unsigned_abs().checked_mul(u64::from(self.tile.lanes) - 1);
-        let span = span.filter(|&span| span <= ty.mask() / 2 && ty.is_int())?;
-        let (fixed, [low, high]) = (self.first(sides[1 - moving], row), self.extremes(sides[moving], row));
-        if matches!(test, Condition::Eq | Condition::Ne) {
-            let (distance, span) = (self.b.binary(BinaryOp::Sub, fixed, low), self.b.constant(ty, span));
-            let lies_outside = self.b.compare(Condition::ULt, span, distance);
-            return Some(if (test == Condition::Ne) == wanted { lies_outside } else { self.b.constant(Type::BOOL, 0) });
-        }
-        // The lane that is nearest to the other outcome decides.
-        let nearest = if (moving == 0) == wanted { high } else { low };
-        let [a, b] = if moving == 0 { [nearest, fixed] } else { [fixed, nearest] };
-        let outcome = self.b.compare(test, a, b);
-        let outcome = self.equals(outcome, wanted);
-        let in_order = self.does_not_wrap(sides[moving], row, matches!(test, Condition::SLt | Condition::SLe));
-        Some(self.both(outcome, in_order))
+        span.filter(|&span| span <= ty.mask() / 2 && ty.is_int())?;
+        let fixed = self.first(sides[1 - moving], row);
+        Some(self.span(sides[moving], row).compares(&mut self.b, test, moving, fixed, wanted))
     }
 }

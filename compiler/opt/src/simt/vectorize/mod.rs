@@ -13,12 +13,15 @@ mod control;
 mod guards;
 mod memory;
 mod serial;
+mod span;
 mod values;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::{BinaryOp, Block, Builder, Function, Node, Op, Query, Type, Value, Var};
+
+pub use span::Span;
 
 use super::divergence::{Divergence, Form};
 use super::levels::Levels;

@@ -1,6 +1,6 @@
 //! Atomics, calls and block moves, which run once for each lane that is on, lowest first.
 
-use tandem_ir::{AtomicOp, BinaryOp, Cast, Condition, Edge, Node, Op, SlotData, Space, Type, UnaryOp, Value};
+use tandem_ir::{BinaryOp, Cast, Condition, Edge, Node, Op, SlotData, Space, Type, UnaryOp, Value};
 
 use super::{Part, Vectorizer};
 use crate::analysis::uses;
@@ -30,17 +30,16 @@ impl Vectorizer<'_> {
     pub(super) fn lane_by_lane(&mut self, inst: Value, node: &Node, row: u16, lanes: Option<Value>) {
         let is_used = || self.levels.cfg.order.iter().any(|&block| uses(self.source, block).any(|value| value == inst));
         let wants_result = node.ty != Type::VOID && (!matches!(node.op, Op::Atomic(..)) || is_used());
-        if let Op::Atomic(op, _) = node.op
-            && op.arithmetic().is_some()
-            && !wants_result
-            && self.form(node.args[0]) == Form::UNIFORM
-        {
-            return self.combine_then_apply(op, node, row, lanes);
-        }
         let operands: Vec<_> =
             node.args.iter().enumerate().map(|(index, &arg)| self.operand(arg, row, index + 1)).collect();
         let results = wants_result.then(|| self.scratch(0));
-        if lanes.is_none() && matches!(node.op, Op::Atomic(_, Space::Local)) {
+        if let Op::Atomic(op, _) = node.op
+            && let Some(arithmetic) = op.arithmetic()
+            && self.form(node.args[0]) == Form::UNIFORM
+        {
+            let old = self.combine_then_apply(arithmetic, node, row, lanes);
+            results.inspect(|&results| self.hand_out(arithmetic, old, operands[1], results, lanes));
+        } else if lanes.is_none() && matches!(node.op, Op::Atomic(_, Space::Local)) {
             for lane in 0..self.tile.lanes {
                 let lane = self.b.constant(Type::I64, lane.into());
                 self.one_lane(node, &operands, results, lane);
@@ -140,16 +139,25 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// One atomic for all lanes, where they share the address and nothing uses the old values.
-    fn combine_then_apply(&mut self, op: AtomicOp, node: &Node, row: u16, lanes: Option<Value>) {
-        let (combine, neutral) = match op {
-            AtomicOp::Sub => (Some(BinaryOp::Add), 0),
-            AtomicOp::And | AtomicOp::UMin => (op.arithmetic(), u64::MAX),
-            AtomicOp::SMin => (op.arithmetic(), node.ty.mask() >> 1),
-            AtomicOp::SMax => (op.arithmetic(), !(node.ty.mask() >> 1)),
-            _ => (op.arithmetic(), 0),
-        };
-        let (combine, mut operands) = (combine.expect("the operation is arithmetic"), self.vector(node.args[1], row));
+    /// Gives each lane the value that it would have found, had the lanes before it gone first.
+    fn hand_out(&mut self, op: BinaryOp, old: Value, operand: Operand, results: Value, lanes: Option<Value>) {
+        let ty = self.b.ty(old);
+        let current = self.b.func.vars.push(ty);
+        self.b.set(current, old);
+        self.for_each_lane(lanes, |this, lane| {
+            let (found, address, own) =
+                (this.b.get(current), this.element(results, ty, lane), this.fetch(operand, lane));
+            this.b.store(Space::Private, address, found);
+            let left = this.b.binary(op, found, own);
+            this.b.set(current, left);
+        });
+    }
+
+    /// One atomic for all lanes, where they share the address. Gives the old value.
+    fn combine_then_apply(&mut self, op: BinaryOp, node: &Node, row: u16, lanes: Option<Value>) -> Value {
+        let combine = if op == BinaryOp::Sub { BinaryOp::Add } else { op };
+        let neutral = combine.identity(node.ty).expect("the order of atomics does not matter");
+        let mut operands = self.vector(node.args[1], row);
         if let Some(lanes) = lanes {
             let neutral = self.b.constant(self.b.ty(operands), neutral);
             operands = self.b.select(lanes, operands, neutral);
@@ -160,6 +168,6 @@ impl Vectorizer<'_> {
         }
         let [low, high] = [0, 1].map(|lane| self.b.push(Op::Extract(lane), node.ty, &[operands]));
         let args = [self.first(node.args[0], row), self.b.binary(combine, low, high)];
-        self.b.push(node.op, node.ty, &args);
+        self.b.push(node.op, node.ty, &args)
     }
 }

@@ -1,0 +1,217 @@
+//! Decides whether a lifted body can run in lanes, and how wide.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use tandem_ir::{BinaryOp, Block, Builder, Condition, Flags, Function, Op, Query, Slot, SlotData, Space, Type, Value};
+
+use super::AXES;
+use super::dependence::lanes_are_independent;
+use super::lift::Body;
+use crate::analysis::trips::step;
+use crate::analysis::use_counts;
+use crate::edit::canonical::close_loops;
+use crate::edit::variables;
+use crate::facts::Facts;
+use crate::pipeline::{polish, tidy};
+use crate::scalar::dead_code::remove_overwritten_stores;
+use crate::simt::cost::{Room, choose_tile};
+use crate::simt::divergence::{Among, Divergence};
+use crate::simt::levels::Levels;
+use crate::simt::{Tile, VectorUnit};
+
+/// Wider tiles would leave too many passes to the scalar body.
+const MAX_LANES: u64 = 32;
+
+/// What a loop does with one of its parameters.
+#[derive(Clone, Copy)]
+pub enum Carried {
+    Counter(i64),
+    /// Each lane gathers its own part in this slot.
+    Total {
+        op: BinaryOp,
+        ty: Type,
+        parts: Slot,
+    },
+}
+
+/// `counter + offset` compared with something that the loop does not change.
+pub struct Test {
+    pub condition: Condition,
+    pub counter: usize,
+    pub offset: i64,
+    /// Which operand is the counter.
+    pub moving: usize,
+    pub fixed: Fixed,
+    pub wanted: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Fixed {
+    Const(u64),
+    Param(usize),
+}
+
+pub struct Plan {
+    pub body: Body,
+    pub carried: Vec<Carried>,
+    pub tests: Vec<Test>,
+    pub tile: Tile,
+    pub levels: Levels,
+    pub divergence: Divergence,
+}
+
+impl Body {
+    pub fn plan(mut self, facts: &Facts, unit: VectorUnit) -> Option<Plan> {
+        let exit = self.func.reverse_postorder().into_iter().find(|&block| self.func[block].term.edges().is_empty())?;
+        let results: Vec<_> = self.func[exit].term.uses().collect();
+        let params = self.func.params()[self.func.params().len() - self.carried..].to_vec();
+        let (next, conditions) = results.split_at(self.carried);
+        let counts = use_counts(&self.func);
+        let carried: Vec<_> = params
+            .iter()
+            .zip(next)
+            .map(|(&param, &next)| self.classify(param, next, &counts))
+            .collect::<Option<_>>()?;
+        let test = |(&condition, &wanted)| self.test(condition, wanted, &params, &carried);
+        let tests: Vec<_> = conditions.iter().zip(&self.outcomes).map(test).collect::<Option<_>>()?;
+        if tests.is_empty() {
+            return None;
+        }
+        self.spread_over_lanes(exit, &params, next, &carried, &tests);
+        polish(&mut self.func, facts, true);
+        remove_overwritten_stores(&mut self.func, facts);
+        tidy(&mut self.func, facts, false);
+        let (cfg, loops) = close_loops(&mut self.func);
+        let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
+        let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false };
+        let tile = choose_tile(&self.func, &levels, unit, AXES, room)?.tile;
+        let divergence = Divergence::new(&self.func, &levels, Among::Tile(tile, AXES));
+        lanes_are_independent(&self.func, facts, &levels.cfg, &divergence, tile.lanes).then_some(Plan {
+            body: self,
+            carried,
+            tests,
+            tile,
+            levels,
+            divergence,
+        })
+    }
+
+    fn classify(&mut self, param: Value, next: Value, uses: &SecondaryMap<Value, u32>) -> Option<Carried> {
+        if let Some(step) = step(&self.func, param, next) {
+            return Some(Carried::Counter(step));
+        }
+        let (func, ty) = (&self.func, self.func.ty(param));
+        // The total must pass through one kind of operation, and nothing else may see it on the way.
+        let mut kinds = Vec::new();
+        let mut total = param;
+        for inst in func.instructions() {
+            let node = &func[inst];
+            let Some(position) = node.args.iter().position(|&arg| arg == total) else { continue };
+            let may_reorder = !ty.is_float() || node.flags.contains(Flags::REASSOC);
+            kinds.push(match (node.op, position) {
+                _ if uses[total] != 1 || !may_reorder => return None,
+                (Op::Fma, 2) | (Op::Binary(BinaryOp::FSub), 0) => BinaryOp::FAdd,
+                (Op::Binary(BinaryOp::Sub), 0) => BinaryOp::Add,
+                (Op::Binary(op), _) if op.identity(ty).is_some() => op,
+                _ => return None,
+            });
+            total = inst;
+        }
+        let op =
+            *kinds.first().filter(|&op| total == next && uses[next] == 1 && kinds.iter().all(|kind| kind == op))?;
+        let parts = self.func.slots.push(SlotData::temporary(MAX_LANES * u64::from(ty.bytes()), 64));
+        Some(Carried::Total { op, ty, parts }).filter(|_| !ty.is_bool())
+    }
+
+    fn test(&self, condition: Value, wanted: bool, params: &[Value], carried: &[Carried]) -> Option<Test> {
+        let func = &self.func;
+        let (Op::Compare(condition), sides) = (func[condition].op, &func[condition].args) else { return None };
+        (0..2).find_map(|moving| {
+            let offset_from =
+                |&param: &Value| if sides[moving] == param { Some(0) } else { step(func, param, sides[moving]) };
+            let (counter, offset) =
+                params.iter().enumerate().find_map(|(at, param)| Some((at, offset_from(param)?)))?;
+            let earlier_params = &func.params()[..func.params().len() - params.len()];
+            let param = earlier_params.iter().position(|&param| param == sides[1 - moving]).map(Fixed::Param);
+            let fixed = func.as_const(sides[1 - moving]).map(Fixed::Const).or(param)?;
+            let is_short = |step: i64| step.unsigned_abs().saturating_mul(2 * MAX_LANES) <= func.ty(sides[0]).mask();
+            matches!(carried[counter], Carried::Counter(step) if is_short(step)).then_some(Test {
+                condition,
+                counter,
+                offset,
+                moving,
+                fixed,
+                wanted,
+            })
+        })
+    }
+
+    /// Makes the loop's parameters those of a tile's first lane.
+    fn spread_over_lanes(
+        &mut self,
+        exit: Block,
+        params: &[Value],
+        next: &[Value],
+        carried: &[Carried],
+        tests: &[Test],
+    ) {
+        let func = &mut self.func;
+        // Each lane sums other terms than the source did, so its sums may wrap where the source's did not.
+        let mut is_total = SecondaryMap::<Value, bool>::new();
+        params
+            .iter()
+            .zip(carried)
+            .for_each(|(&param, carried)| is_total[param] = matches!(carried, Carried::Total { .. }));
+        for inst in func.instructions().collect::<Vec<_>>() {
+            is_total[inst] = func[inst].args.iter().any(|&arg| is_total[arg]);
+            if is_total[inst] {
+                func[inst].flags.remove(Flags::NSW | Flags::NUW);
+            }
+        }
+        let mut lanes = FxHashMap::default();
+        let code = std::mem::take(&mut func[Function::ENTRY].insts);
+        let mut b = Builder::new(func, Function::ENTRY);
+        let lane = b.query(Query::Lane, 0);
+        let mut stores = Vec::new();
+        for (index, (&param, &carried)) in params.iter().zip(carried).enumerate() {
+            let own = match carried {
+                Carried::Counter(step) => {
+                    let is_unsigned = |test: &Test| {
+                        test.counter == index && matches!(test.condition, Condition::ULt | Condition::ULe)
+                    };
+                    let no_wrap = (b.func[next[index]].flags & Flags::NSW)
+                        | if step > 0 && tests.iter().any(|test| is_unsigned(test) && (0..=step).contains(&test.offset))
+                        {
+                            Flags::NUW
+                        } else {
+                            Flags::empty()
+                        };
+                    let lane = b.resize(b.ty(param), lane, false);
+                    let ahead = b.binary_const(BinaryOp::Mul, lane, step as u64);
+                    b.binary_flagged(BinaryOp::Add, param, ahead, no_wrap)
+                }
+                Carried::Total { ty, parts, .. } => {
+                    let address = part(&mut b, parts, ty, lane);
+                    stores.push((address, next[index]));
+                    b.load(Space::Private, ty, address)
+                }
+            };
+            lanes.insert(param, own);
+        }
+        let prologue = std::mem::replace(&mut func[Function::ENTRY].insts, code);
+        let mut b = Builder::new(func, exit);
+        stores.into_iter().for_each(|(address, total)| b.store(Space::Private, address, total));
+        b.ret(&[]);
+        func.results.clear();
+        for block in func.reverse_postorder() {
+            variables::map_uses(func, block, |_, value| *lanes.get(&value).unwrap_or(&value));
+        }
+        func[Function::ENTRY].insts.splice(0..0, prologue);
+    }
+}
+
+pub fn part(b: &mut Builder, parts: Slot, ty: Type, lane: Value) -> Value {
+    let (start, offset) =
+        (b.push(Op::Slot(parts), Type::PTR, &[]), b.binary_const(BinaryOp::Mul, lane, ty.bytes().into()));
+    b.ptr_add(start, offset)
+}
