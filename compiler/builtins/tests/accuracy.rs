@@ -3,54 +3,19 @@
 //! The references work in doubles, so for that type their own error of up to one ULP counts against us.
 //! `TANDEM_ULP_SAMPLES` sets the number of random arguments; `--nocapture` shows the worst errors.
 
+mod common;
+
 use std::f64::consts::PI;
 
-use tandem_clc::{Dialect, Input};
-use tandem_ir::interpret::{Fault, Machine, Pause, Sandbox, Thread};
-use tandem_ir::{Module, Op, Type};
-
-struct Host<'m> {
-    module: &'m Module,
-    memory: Sandbox,
-}
-
-impl Machine for Host<'_> {
-    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), Fault> {
-        self.memory.read(address, into)
-    }
-
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
-        self.memory.write(address, bytes)
-    }
-
-    fn allocate(&mut self, size: u64, align: u32) -> Result<u64, Fault> {
-        self.memory.allocate(size, align)
-    }
-
-    fn external(&mut self, op: Op, args: &[u64]) -> Result<u64, Fault> {
-        let Op::Host { function, pure: true } = op else { return self.memory.external(op, args) };
-        let service = tandem_services::lookup(&self.module.host_functions[function]).ok_or("no such service")?;
-        // SAFETY: a pure service reads no memory.
-        Ok(unsafe { service(args[0], args[args.len() - 1], 0, 0, 0, 0) })
-    }
-}
+use tandem_ir::interpret::Sandbox;
+use tandem_ir::{Module, Type};
 
 fn compile(expression: &str, ty: &str) -> Module {
-    let source = format!("{ty} f({ty} x, {ty} y) {{ {ty} out; int n = convert_int_sat(y); return {expression}; }}");
-    let (name, source, dialect) = ("test.cl", source.as_bytes(), Dialect::Standard);
-    let input = Input { name, source, options: "", headers: &[], dialect, capabilities: &[] };
-    let mut module = tandem_clc::compile(&input).unwrap().module;
-    tandem_builtins::link(&mut module);
-    module
+    common::compile(&format!("{ty} f({ty} x, {ty} y) {{ {ty} out; int n = convert_int_sat(y); return {expression}; }}"))
 }
 
 fn call(module: &Module, ty: Type, args: [f64; 2]) -> f64 {
-    let function = module.functions.values().find(|function| function.name == "f").unwrap();
-    let mut thread = Thread::new(module, function, &args.map(|arg| ty.float_to_bits(arg)));
-    match thread.resume(&mut Host { module, memory: Sandbox::default() }).unwrap() {
-        Pause::Finished(results) => ty.float_from_bits(results[0][0]),
-        Pause::Barrier => panic!("a barrier in a maths function"),
-    }
+    ty.float_from_bits(common::call(module, &args.map(|arg| ty.float_to_bits(arg)), &mut Sandbox::default())[0])
 }
 
 /// How many units in the last place a result is off. A zero, an infinity or a NaN must be met exactly.

@@ -27,3 +27,22 @@ pub fn lookup(name: &str) -> Option<HostFunction> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{End, Pipe, lookup};
+
+    #[test]
+    fn reserved_slots_are_the_next_packets() {
+        let pipe = Pipe::new(3, 1, true).unwrap();
+        // SAFETY: the handle is a live pipe's.
+        let call = |name, a, b| unsafe { lookup(name).unwrap()(pipe.ring().address() as u64, a, b, 0, 0, 0) };
+        assert!(pipe.transfer(End::Write, &mut [7]));
+        assert_eq!([call("pipe_reserve", 3, 1), call("pipe_reserve", 2, 1), call("pipe_fill", 0, 0)], [0, 2, 3]);
+        // SAFETY: the slot has room for one byte.
+        unsafe { *(call("pipe_slot", 1, 0) as *mut u8) = 8 };
+        assert_eq!(call("pipe_reserve", 1, 0), 1);
+        let mut packet = [0];
+        assert!(pipe.transfer(End::Read, &mut packet) && packet == [8]);
+    }
+}

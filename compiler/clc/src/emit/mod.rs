@@ -101,7 +101,14 @@ impl Emitter<'_> {
     fn typed_import(&mut self, name: &str, generic: Option<Shape>, args: &[Value], result: Role) -> Lanes {
         let Some(shape) = generic else { return self.import(name, args, result.shape(None)) };
         let computed = Shape { number: library_number(name, shape.number), ..shape };
-        let name = name.strip_prefix("half_").unwrap_or(name);
+        let is_relaxed = shape.number == Number::Float && self.float_flags.contains(Flags::REASSOC | Flags::FINITE);
+        let name = match name.strip_prefix("half_").unwrap_or(name) {
+            "sin" if is_relaxed => "native_sin",
+            "cos" if is_relaxed => "native_cos",
+            "tan" if is_relaxed => "native_tan",
+            "powr" if is_relaxed => "native_powr",
+            name => name,
+        };
         let recast = |this: &mut Self, values: &[Value], from: Shape, to: Shape| -> Lanes {
             let mut recast = |&value| match this.code.ty(value) == from.number.ir() {
                 true => this.code.cast(Cast::FConvert, to.number.ir(), value),

@@ -236,7 +236,9 @@ impl<'a> Parser<'a, '_, '_> {
     fn missing_type(&mut self) -> crate::diagnostics::Reported {
         let token = self.peek();
         match token.text {
-            "channel" => self.error(token.span, "this device has no channels; the FPGA emulator has"),
+            "channel" if self.check.dialect == Dialect::Standard => {
+                self.error(token.span, "this device has no channels; the FPGA emulator has")
+            }
             "queue_t" | "clk_event_t" | "ndrange_t" => self.error(token.span, "device-side enqueue is not supported"),
             name if is_name(token) => self.error(token.span, format!("`{name}` is not a type")),
             _ => self.expected("a type"),
