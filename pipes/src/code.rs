@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use tandem_ir::{BinaryOp, Builder, Condition, Function, Node, Op, Rewrite, SlotData, Space, Type, Value};
 
 use crate::End;
-use crate::ring::Header;
+use crate::ring::{Header, slots};
 
 /// A `PipeRead` or a `PipeWrite`.
 #[derive(Clone, Copy, Debug)]
@@ -103,10 +103,20 @@ impl Inline {
         if self.transfer.end == End::Read {
             return b.compare(Condition::Ne, read, written);
         }
-        // Read each time: the ring for an index out of range has none.
-        let capacity = load(b, Space::Global, Type::I64, self.transfer.ring, offset_of!(Header, capacity));
-        let limit = b.binary(BinaryOp::Add, read, capacity);
-        b.compare(Condition::Ne, written, limit)
+        let room = load(b, Space::Global, Type::I64, self.transfer.ring, offset_of!(Header, room));
+        let fill = b.binary(BinaryOp::Sub, written, read);
+        b.compare(Condition::ULt, fill, room)
+    }
+
+    /// Says whether a reader is blocked. Such a reader will take the next packet before it does anything else, so
+    /// the writer may go on as if it had. That halves the switches on a channel of depth 1, and changes no outcome.
+    pub fn lend_room(&self, b: &mut Builder, blocked: bool) {
+        let spare = |&capacity: &u32| self.transfer.end == End::Read && slots(capacity) > u64::from(capacity);
+        if let Some(capacity) = self.capacity.filter(spare) {
+            let field = b.ptr_offset(self.transfer.ring, offset_of!(Header, room) as i64);
+            let room = b.constant(Type::I64, u64::from(capacity) + u64::from(blocked));
+            b.store(Space::Global, field, room);
+        }
     }
 
     /// Moves a packet, which must be possible.
@@ -114,7 +124,7 @@ impl Inline {
         let counter = self.counter(b, self.transfer.end);
         let count = b.load(Space::Global, Type::I64, counter);
         let mask = match self.capacity {
-            Some(capacity) => b.constant(Type::I64, u64::from(capacity).next_power_of_two() - 1),
+            Some(capacity) => b.constant(Type::I64, slots(capacity) - 1),
             None => load(b, Space::Global, Type::I64, self.transfer.ring, offset_of!(Header, mask)),
         };
         let index = b.binary(BinaryOp::And, count, mask);

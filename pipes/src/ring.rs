@@ -28,12 +28,19 @@ pub(crate) struct Header {
     pub written: AtomicU64,
     /// Whoever is blocked on this ring, in a form that the device chooses.
     pub waiter: AtomicPtr<c_void>,
-    pub capacity: u64,
+    /// The capacity as code in line sees it: see [`crate::Inline::lend_room`].
+    pub room: AtomicU64,
     pub mask: u64,
-    pub packet_size: u64,
+    pub capacity: u32,
+    pub packet_size: u32,
     /// In the ring of a pipe: the function that kernels call, and the pipe.
     pub transfer: AtomicPtr<c_void>,
     pub pipe: AtomicPtr<c_void>,
+}
+
+/// Shallow rings have a slot to spare.
+pub(crate) fn slots(capacity: u32) -> u64 {
+    (u64::from(capacity) + u64::from(capacity <= 4)).next_power_of_two()
 }
 
 /// A view of a ring. Moving packets needs outside synchronisation; looking at the counters does not.
@@ -51,7 +58,7 @@ impl<'a> Ring<'a> {
 
     /// The distance between the rings of an array.
     pub fn stride(capacity: u32, packet_size: u32) -> u64 {
-        let packets = u64::from(capacity).next_power_of_two().saturating_mul(packet_size.into());
+        let packets = slots(capacity).saturating_mul(packet_size.into());
         packets.min(1 << 62).next_multiple_of(align_of::<Header>() as u64) + size_of::<Header>() as u64
     }
 
@@ -65,7 +72,7 @@ impl<'a> Ring<'a> {
     }
 
     pub fn capacity(self) -> u64 {
-        self.header().capacity
+        self.header().capacity.into()
     }
 
     pub fn packet_size(self) -> usize {
@@ -80,6 +87,11 @@ impl<'a> Ring<'a> {
     /// Grows with every packet that enters or leaves.
     pub fn traffic(self) -> u64 {
         self.header().written.load(Relaxed) + self.header().read.load(Relaxed)
+    }
+
+    /// Undoes [`crate::Inline::lend_room`] for a reader that will not come back.
+    pub fn take_back_room(self) {
+        self.header().room.store(self.capacity(), Relaxed);
     }
 
     /// Forgets the packets that the ring holds.
@@ -110,7 +122,7 @@ impl<'a> Ring<'a> {
             .as_ptr()
             .wrapping_add(1)
             .cast::<u8>()
-            .wrapping_add(((number & header.mask) * header.packet_size) as usize)
+            .wrapping_add(((number & header.mask) * u64::from(header.packet_size)) as usize)
     }
 
     /// Moves one packet, or its first `bytes`, and says whether it could.
@@ -156,14 +168,15 @@ impl Rings {
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
         for index in 0..=count {
-            let capacity = if index < count { u64::from(capacity) } else { 0 };
+            let capacity = if index < count { capacity } else { 0 };
             let header = Header {
                 read: AtomicU64::new(0),
                 written: AtomicU64::new(0),
                 waiter: AtomicPtr::default(),
                 capacity,
-                mask: capacity.next_power_of_two() - 1,
-                packet_size: packet_size.into(),
+                room: AtomicU64::new(capacity.into()),
+                mask: slots(capacity) - 1,
+                packet_size,
                 transfer: AtomicPtr::default(),
                 pipe: AtomicPtr::default(),
             };

@@ -122,6 +122,11 @@ impl Circuit {
         self.depth_mode.deepen(self.module.channels[channel].depth).max(1)
     }
 
+    /// The address from which code reaches the rings.
+    pub fn anchor(&self) -> usize {
+        self.rings.values().next().map_or(0, |rings| rings.get(0).address())
+    }
+
     /// Whether transfers of this size are nothing but operations on the ring.
     pub fn is_plain(&self, channel: ChannelId, bytes: u32) -> bool {
         let declared = &self.module.channels[channel];

@@ -66,7 +66,7 @@ impl EmulatedProgram {
     /// Work-items keep coming, so their global ids rise.
     fn autorun_launch(&self, kernel: usize) -> Launch {
         let local = self.circuit.module.kernels[kernel].required_group_size.unwrap_or([1; 3]).map(u64::from);
-        let groups = if local == [1; 3] { 1 } else { (1 << 30) / local[0] };
+        let groups = if local == [1; 3] { 1 } else { (1 << 60) / local.iter().product::<u64>() };
         let range = NdRange {
             dimensions: 3,
             offset: [0; 3],
@@ -88,7 +88,12 @@ impl EmulatedProgram {
             shared || io_attribute(&param.hints).is_some() || ring.packet_size() != *packet_size as usize
         };
         let called_pipes = params.filter(needs_calls).map(|(index, _)| index).collect();
-        let variant = Variant { kernel: launch.kernel, grouped: local != [1; 3], called_pipes };
+        let variant = Variant {
+            kernel: launch.kernel,
+            single: launch.range.global == [1; 3],
+            grouped: local != [1; 3],
+            called_pipes,
+        };
         let cached = self.compiled.lock().get(&variant).cloned();
         let code = cached.map_or_else(|| self.lower(stage, variant), Ok)?;
         // Machine code is made here, while the scheduler goes on with other kernels.

@@ -53,6 +53,8 @@ impl Sites {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Variant {
     pub kernel: usize,
+    /// The launch has one work-item.
+    pub single: bool,
     /// A group has more than one work-item.
     pub grouped: bool,
     /// The parameters whose pipes need more than a plain ring operation.
@@ -77,6 +79,9 @@ pub fn lower(circuit: &Circuit, stage: &Stage, variant: &Variant, seeded: bool) 
     let mut sites = Sites::default();
     polling::give_way_in_loops(&mut func, &options, &mut sites);
     lower_transfers(circuit, &mut func, variant, seeded, &mut sites);
+    if variant.single {
+        never_return(&mut func);
+    }
     lower_addresses(circuit, &mut func);
     tandem_opt::optimize(module, kernel, &mut func);
     Ok((func, sites))
@@ -109,6 +114,19 @@ fn repeat_for_ever(func: &mut Function) {
             func[block].term = Terminator::Jump(start.into());
         }
     }
+}
+
+/// The loops over groups that will surround the kernel then vanish, and hold no registers across its waits.
+fn never_return(func: &mut Function) {
+    let end = func.add_block();
+    for block in func.reverse_postorder() {
+        if matches!(func[block].term, Terminator::Return(_) | Terminator::Stop) {
+            func[block].term = Terminator::Jump(end.into());
+        }
+    }
+    let mut b = Builder::new(func, end);
+    call_hook(&mut b, hooks::finish as *const (), Type::VOID, &[]);
+    b.jump(end, &[]);
 }
 
 fn task(b: &mut Builder) -> Value {
@@ -173,7 +191,9 @@ fn blocking_transfer(b: &mut Builder, inline: &Inline, site: Value) -> Value {
     let ready = inline.is_ready(b);
     b.branch(ready, go, wait);
     b.block = wait;
+    inline.lend_room(b, true);
     call_hook(b, hooks::block as *const (), Type::VOID, &[inline.transfer.ring, site]);
+    inline.lend_room(b, false);
     let ready = inline.is_ready(b);
     b.branch(ready, go, wait);
     b.block = go;
@@ -228,7 +248,10 @@ fn lower_addresses(circuit: &Circuit, func: &mut Function) {
             let index = b.binary_const(BinaryOp::UMin, node.args[0], declared.count());
             let offset =
                 b.binary_const(BinaryOp::Mul, index, Ring::stride(circuit.capacity(channel), declared.packet_size));
-            let first = b.constant(Type::PTR, circuit.rings[channel].get(0).address() as u64);
+            // One register reaches every ring, where constant addresses would take several each.
+            let anchor = task_field(b, Type::PTR, offset_of!(Task, anchor));
+            let first =
+                b.ptr_offset(anchor, circuit.rings[channel].get(0).address().wrapping_sub(circuit.anchor()) as i64);
             Rewrite::With(b.ptr_add(first, offset))
         }
         _ => Rewrite::Keep,

@@ -59,8 +59,10 @@ impl Engine {
         // SAFETY: as in `push`.
         let task = unsafe { self.head.get().as_ref() }?;
         self.head.set(task.next.replace(ptr::null()));
-        if self.head.get().is_null() {
-            self.tail.set(&self.head);
+        // SAFETY: as in `push`.
+        match unsafe { self.head.get().as_ref() } {
+            Some(following) => following.context.prefetch(),
+            None => self.tail.set(&self.head),
         }
         Some(task)
     }

@@ -12,6 +12,15 @@ use std::cell::Cell;
 pub struct Context(Cell<usize>);
 
 impl Context {
+    /// Each stack is on a page of its own, which the processor cannot foresee.
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch cannot fault.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(self.0.get() as *const i8);
+        }
+    }
+
     /// Makes the next switch to this context call `entry` with `argument`.
     ///
     /// # Safety

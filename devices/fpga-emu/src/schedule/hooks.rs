@@ -143,8 +143,15 @@ fn transfer_inside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> bool
     }
 }
 
-/// After the kernel has returned: its output files are complete when its event is.
-pub fn flush_files(task: &Task) {
+/// Ends a task whose kernel has returned or stopped.
+pub extern "C" fn finish(task: &Task) -> ! {
+    task.failure.set(tandem_services::take_failure());
+    flush_files(task);
+    task.engine().leave(task)
+}
+
+/// The output files of a kernel are complete when its event is.
+fn flush_files(task: &Task) {
     for link in task.job.links.iter().filter(|link| link.end == End::Write) {
         let Outside::File(file) = &link.outside else { continue };
         let site = task

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use corosensei::stack::DefaultStack;
 use rustc_hash::FxHashSet;
-use tandem_pipes::{End, Pipe};
+use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::device::HostWait;
 use tandem_runtime::{log, os};
 
@@ -248,6 +248,7 @@ impl Scheduler {
             .iter()
             .filter_map(|task| task.blocked_on())
             .for_each(|ring| ring.waiter().store(ptr::null_mut(), Relaxed));
+        removed.iter().filter_map(|task| task.ring()).for_each(Ring::take_back_room);
         let one_of_each = self.autoruns.chunk_by(|a, b| Arc::ptr_eq(&a.job, &b.job)).map(|copies| &copies[0]);
         self.traits = one_of_each.chain(&self.launches).fold(Traits::default(), |traits, task| traits.with(task));
         removed
@@ -289,7 +290,7 @@ impl Scheduler {
         for task in &failed {
             let outputs = task.job.circuit.design.ports(task.unit).filter(|port| port.end == End::Write);
             let rings = outputs.flat_map(|port| task.job.rings(port.target));
-            let is_local = |ring: &tandem_pipes::Ring| !Pipe::of(*ring).is_some_and(Pipe::is_shared);
+            let is_local = |ring: &Ring| !Pipe::of(*ring).is_some_and(Pipe::is_shared);
             rings.filter(|ring| is_local(ring) && ring.waiter().load(Relaxed).is_null()).for_each(|ring| ring.clear());
             task.job.circuit.flush_files();
         }

@@ -31,6 +31,7 @@ pub struct Task {
     /// Where the task last gave up control, and the address of the ring there, if any.
     site: Cell<usize>,
     ring: Cell<usize>,
+    pub anchor: usize,
     pub id: [u64; 3],
 
     pub unit: usize,
@@ -81,6 +82,7 @@ impl Task {
             site: Cell::new(0),
             ring: Cell::new(0),
             id: job.circuit.design.units[unit].id,
+            anchor: job.circuit.anchor(),
             unit,
             polled: polled_rings(&job, unit),
             frame: RefCell::new(None),
@@ -106,19 +108,11 @@ impl Task {
     unsafe extern "C" fn main(address: usize) -> ! {
         // SAFETY: `new` passed the task.
         let task = unsafe { &*(address as *const Self) };
-        while let Some(frame) = &mut *task.frame.borrow_mut() {
+        if let Some(frame) = &mut *task.frame.borrow_mut() {
             // SAFETY: the runtime keeps the memory of a launch until it is done.
             unsafe { frame.run() };
-            if let Some(reason) = tandem_services::take_failure() {
-                task.failure.set(Some(reason));
-                break;
-            }
-            if !task.is_autorun() {
-                break;
-            }
         }
-        hooks::flush_files(task);
-        task.engine().leave(task)
+        hooks::finish(task)
     }
 
     pub fn engine(&self) -> &Engine {
