@@ -31,7 +31,7 @@ pub fn platform_ids<const DOOR: usize>(room: u32, platforms: Out<Raw>, count: Ou
 /// The door of the core itself.
 pub const CORE: usize = DOORS.len() - 1;
 
-fn lookup(door: Option<usize>, name: Text) -> Raw {
+pub fn lookup(door: Option<usize>, name: Text) -> Raw {
     macro_rules! each {
         ($($door:literal)*) => { [$(export!(clIcdGetPlatformIDsKHR, Status, platform_ids::<$door>)),*] };
     }

@@ -140,8 +140,7 @@ impl Program {
     /// Gives a device its decoded binary. An executable one counts as built, as it does on FPGA boards.
     pub fn adopt(&self, device: &Arc<dyn Device>, stage: Stage, module: Module) -> Result {
         let module = Arc::new(module);
-        let fpga = stage == Stage::Executable && device.description().is_fpga();
-        let executable = fpga.then(|| self.load(device, &module).ok()).flatten();
+        let executable = (stage == Stage::Executable).then(|| self.load(device, &module).ok()).flatten();
         *self.slot(device)?.lock() = Build { code: Some((stage, module)), executable, ..Build::default() };
         Ok(())
     }

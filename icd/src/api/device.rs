@@ -86,7 +86,7 @@ pub fn partition(device: Handle<Device>, properties: In<isize>, room: u32, parts
         Some(scheme @ cl::CL_DEVICE_PARTITION_EQUALLY) => {
             let size = properties.slice(2)[1];
             ensure!(size > 0, InvalidValue, "sub-devices of {size} compute units");
-            ensure!(size <= cores, DevicePartitionFailed, "the device has only {cores} compute units");
+            ensure!(size < cores, DevicePartitionFailed, "the device has only {cores} compute units");
             (vec![size; (cores / size) as usize], vec![scheme, size, 0])
         }
         Some(cl::CL_DEVICE_PARTITION_BY_COUNTS) => {

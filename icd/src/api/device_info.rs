@@ -115,7 +115,7 @@ fn arithmetic(device: &Object<Device>, name: u32) -> Option<Info> {
         cl::CL_DEVICE_SINGLE_FP_CONFIG => (nearest | cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT).into(),
         SINGLE_FP_ATOMIC_CAPABILITIES | DOUBLE_FP_ATOMIC_CAPABILITIES => FP_ATOMIC_ADD_MIN_MAX.into(),
         HALF_FP_ATOMIC_CAPABILITIES => 0u64.into(),
-        cl::CL_DEVICE_DOUBLE_FP_CONFIG => nearest.into(),
+        cl::CL_DEVICE_DOUBLE_FP_CONFIG => (nearest | cl::CL_FP_ROUND_TO_ZERO | cl::CL_FP_ROUND_TO_INF).into(),
         _ => return None,
     })
 }

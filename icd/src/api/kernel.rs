@@ -117,13 +117,13 @@ pub fn set_arg(kernel: Handle<Kernel>, index: u32, size: usize, value: Address) 
             Some(memory) => return kernel.set_memory(index, param, memory.get()?),
             None => Argument::Address(0, None),
         },
-        _ if value.is_null() => bail!(InvalidArgValue, "{} needs a value", kernel.inner.describe(index)),
         ParamKind::Sampler => {
             let Some(sampler) = kernel.handle::<Sampler>(index, size, value)? else {
                 bail!(InvalidSampler, "{} takes a sampler", kernel.inner.describe(index));
             };
             return kernel.inner.set(index, Argument::Bytes(&sampler.get()?.bits().to_ne_bytes()));
         }
+        _ if value.is_null() => bail!(InvalidArgValue, "{} needs a value", kernel.inner.describe(index)),
         _ => Argument::Bytes(value.bytes(size)?),
     };
     kernel.inner.set(index, argument)

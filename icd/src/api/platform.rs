@@ -12,11 +12,11 @@ use tandem_runtime::{Code, Result, ensure};
 use tandem_shim::DeviceKind;
 
 use super::device::Device;
-use crate::dispatch;
 use crate::ffi::{Out, Text};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
 use crate::identity::{IDENTITIES, Identity};
 use crate::info::{Info, version};
+use crate::registration;
 
 pub const RELEASE: &str = concat!("Tandem ", env!("CARGO_PKG_VERSION"));
 
@@ -122,10 +122,9 @@ pub fn unload_compiler(platform: Handle<Platform>) -> Result {
 }
 
 pub fn extension_function(platform: Handle<Platform>, name: Text) -> Result<Raw> {
-    platform.get()?;
-    any_extension_function(name)
+    Ok(registration::lookup(platform.get()?.owner.get().copied(), name))
 }
 
 pub fn any_extension_function(name: Text) -> Result<Raw> {
-    Ok(dispatch::extension_function(&name.required("name")?))
+    Ok(registration::lookup(default().owner.get().copied(), name))
 }
