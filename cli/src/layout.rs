@@ -35,38 +35,56 @@ pub enum Intel {
     Board,
 }
 
+/// In the order of [`VENDORS`].
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, clap::ValueEnum)]
+enum Device {
+    Cpu,
+    Fpga,
+}
+
+/// What a loader finds.
+#[derive(Clone, Copy, Default, Hash, clap::Args)]
+pub struct Registration {
+    /// Register under the platform names that oneAPI and hosts for Intel's SDK look for
+    #[arg(long, value_name = "KIND", num_args = 0..=1, require_equals = true, default_missing_value = "emulator", ignore_case = true)]
+    pub as_intel: Option<Intel>,
+    /// Register this device alone, for a host that takes the first one that it finds
+    #[arg(long, value_name = "DEVICE", ignore_case = true)]
+    only: Option<Device>,
+}
+
 pub struct Prefix(PathBuf);
 
 impl Prefix {
     /// Copies this build to `root`.
-    pub fn install(root: &Path, identity: Option<Intel>) -> Result<Self> {
+    pub fn install(root: &Path, registration: Registration) -> Result<Self> {
         let prefix = Self(std::path::absolute(root)?);
         let copy = |from: &Path, to: &Path| fs::copy(from, to).map(drop);
-        prefix.lay_out(identity, copy).with_context(|| format!("cannot install into {}", root.display()))?;
+        prefix.lay_out(registration, copy).with_context(|| format!("cannot install into {}", root.display()))?;
         Ok(prefix)
     }
 
     /// A private prefix of links to this build. It is kept, so that a command can take this process's place.
-    pub fn linked(identity: Option<Intel>) -> Result<Self> {
+    pub fn linked(registration: Registration) -> Result<Self> {
         let mut key = DefaultHasher::new();
-        (env::current_exe()?, identity).hash(&mut key);
+        (env::current_exe()?, registration).hash(&mut key);
         let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
         let cached = cache.map(|cache| Self(cache.join(format!("tandem/prefixes/{:016x}", key.finish()))));
         let link = |from: &Path, to: &Path| symlink(from, to);
-        if let Some(prefix) = cached.filter(|prefix| prefix.lay_out(identity, link).is_ok()) {
+        if let Some(prefix) = cached.filter(|prefix| prefix.lay_out(registration, link).is_ok()) {
             return Ok(prefix);
         }
         library_folder()?;
         let prefix = Self(tempfile::Builder::new().prefix("tandem").tempdir()?.keep());
-        prefix.lay_out(identity, link)?;
+        prefix.lay_out(registration, link)?;
         Ok(prefix)
     }
 
     /// The installation that this program is part of, or else a private one.
     pub fn current() -> Result<Self> {
         let installed = env::current_exe()?.ancestors().nth(2).map(|root| Self(root.to_owned()));
-        installed.filter(|prefix| prefix.include().is_dir()).map_or_else(|| Self::linked(None), Ok)
+        installed.filter(|prefix| prefix.include().is_dir()).map_or_else(|| Self::linked(Registration::default()), Ok)
     }
 
     pub fn bin(&self) -> PathBuf {
@@ -92,7 +110,7 @@ impl Prefix {
         self.sdk().join("host/linux64/lib")
     }
 
-    fn lay_out(&self, identity: Option<Intel>, place: fn(&Path, &Path) -> io::Result<()>) -> Result<()> {
+    fn lay_out(&self, registration: Registration, place: fn(&Path, &Path) -> io::Result<()>) -> Result<()> {
         let (built, lib) = (library_folder()?, self.0.join("lib"));
         for library in VENDORS.iter().map(|(_, shim)| shim.trim()).chain([CORE_FILE]) {
             replace(&lib.join(library), |path| place(&built.join(library), path))?;
@@ -108,29 +126,31 @@ impl Prefix {
         for (name, text) in HEADERS {
             replace(&self.include().join("CL").join(name), |path| fs::write(path, text))?;
         }
-        for ((own, shim), (intel, alias)) in VENDORS.into_iter().zip(INTEL_VENDORS) {
-            let (file, other, library) = match identity {
-                None => (own, intel, lib.join(shim.trim())),
-                Some(Intel::Emulator) => (intel, own, lib.join("tandem/emulator").join(alias)),
-                Some(Intel::Board) => (intel, own, lib.join("tandem/board").join(alias)),
-            };
-            if identity.is_some() {
-                replace(&library, |path| symlink(Path::new("../..").join(shim.trim()), path))?;
-            }
-            self.register(file, other, &library)?;
-        }
-        Ok(())
+        [Device::Cpu, Device::Fpga].into_iter().try_for_each(|device| self.register(device, registration))
     }
 
-    /// Writes an `.icd` file and removes its counterpart of another identity. Other vendors' files stay as they are.
-    fn register(&self, file: &str, other: &str, library: &Path) -> Result<()> {
-        let (file, other) = (self.vendors().join(file), self.vendors().join(other));
+    /// Writes a device's `.icd` file, and removes those of ours that are not wanted. Other vendors' stay as they are.
+    fn register(&self, device: Device, Registration { as_intel, only }: Registration) -> Result<()> {
+        let ((own, shim), (intel, alias), lib) =
+            (VENDORS[device as usize], INTEL_VENDORS[device as usize], self.0.join("lib"));
+        let (name, library) = match as_intel {
+            None => (own, lib.join(shim.trim())),
+            Some(Intel::Emulator) => (intel, lib.join("tandem/emulator").join(alias)),
+            Some(Intel::Board) => (intel, lib.join("tandem/board").join(alias)),
+        };
+        let wanted = only.is_none_or(|only| only == device).then(|| self.vendors().join(name));
         let is_ours = |icd: &Path| fs::read_to_string(icd).is_ok_and(|text| text.contains("tandem"));
+        for file in [own, intel].map(|name| self.vendors().join(name)) {
+            if wanted.as_ref() != Some(&file) && is_ours(&file) {
+                fs::remove_file(file)?;
+            }
+        }
+        let Some(file) = wanted else { return Ok(()) };
         if file.exists() && !is_ours(&file) {
             bail!("{} registers another runtime; choose another prefix", file.display());
         }
-        if is_ours(&other) {
-            fs::remove_file(other)?;
+        if as_intel.is_some() {
+            replace(&library, |path| symlink(Path::new("../..").join(shim.trim()), path))?;
         }
         replace(&file, |path| fs::write(path, [library.as_os_str().as_bytes(), b"\n"].concat()))
     }

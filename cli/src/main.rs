@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::layout::{Intel, Prefix};
+use crate::layout::{Prefix, Registration};
 
 /// An OpenCL runtime with a CPU device and an FPGA emulator
 #[derive(Parser)]
@@ -27,15 +27,8 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
         #[command(flatten)]
-        identity: IdentityOption,
+        registration: Registration,
     },
-}
-
-#[derive(clap::Args)]
-struct IdentityOption {
-    /// Register under the platform names that oneAPI and hosts for Intel's SDK look for
-    #[arg(long, value_name = "KIND", num_args = 0..=1, require_equals = true, default_missing_value = "emulator", ignore_case = true)]
-    as_intel: Option<Intel>,
 }
 
 /// A number of seconds, which may end in `s`.
@@ -48,8 +41,8 @@ fn tandem() -> Result<ExitCode> {
     match Command::parse() {
         Command::Sim(options) => sim::run(&options),
         Command::Run(options) => run::run(options),
-        Command::Install { prefix, identity } => {
-            let vendors = Prefix::install(&prefix, identity.as_intel)?.vendors();
+        Command::Install { prefix, registration } => {
+            let vendors = Prefix::install(&prefix, registration)?.vendors();
             println!("Installed. OpenCL programs find Tandem with OCL_ICD_VENDORS={}", vendors.display());
             Ok(ExitCode::SUCCESS)
         }

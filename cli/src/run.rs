@@ -10,13 +10,15 @@ use anyhow::Result;
 use tandem_fpga_emu::{Board, DepthMode};
 use tandem_runtime::{STALL_TIMEOUT_VARIABLE, log};
 
-use crate::IdentityOption;
-use crate::layout::Prefix;
+use crate::layout::{Prefix, Registration};
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    identity: IdentityOption,
+    registration: Registration,
+    /// The name of the platform with the emulator, for a host that searches for another
+    #[arg(long, value_name = "NAME")]
+    platform_name: Option<String>,
     /// Fail the kernels when all have been stalled this long while the host waits; 0 waits for ever
     #[arg(long, value_name = "SECONDS", default_value = "30", env = STALL_TIMEOUT_VARIABLE, value_parser = crate::seconds)]
     stall_timeout: f64,
@@ -39,7 +41,7 @@ pub struct Options {
 
 /// Only returns if the command cannot be started.
 pub fn run(options: Options) -> Result<ExitCode> {
-    let prefix = Prefix::linked(options.identity.as_intel)?;
+    let prefix = Prefix::linked(options.registration)?;
     let path = env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
@@ -49,12 +51,13 @@ pub fn run(options: Options) -> Result<ExitCode> {
     command.envs(options.seed.map(|seed| (tandem_fpga_emu::SEED_VARIABLE, seed.to_string())));
     command.envs(options.depth.map(|mode| (DepthMode::VARIABLE, mode)));
     command.envs(options.boards.map(|boards| (Board::COUNT_VARIABLE, boards.to_string())));
+    command.envs(options.platform_name.map(|name| (tandem_shim::PLATFORM_NAME_VARIABLE, name)));
     command.envs(options.log.then_some((log::VARIABLE, "stderr")));
     if env::var_os("SYCL_DEVICE_ALLOWLIST").is_none() {
         // DPC++ otherwise hides every device that is not Intel's.
         command.env("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl");
     }
-    if options.identity.as_intel.is_some() {
+    if options.registration.as_intel.is_some() {
         command.envs(["INTELFPGAOCLSDKROOT", "ALTERAOCLSDKROOT"].map(|name| (name, prefix.sdk())));
     }
     let error = command.exec();

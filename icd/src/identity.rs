@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use tandem_shim::DeviceKind;
+use tandem_shim::{DeviceKind, PLATFORM_NAME_VARIABLE};
 
 pub struct Identity {
-    pub platform: &'static str,
+    platform: &'static str,
     /// What the platform's version says before Tandem's own. Scripts cut the SDK's version from it.
     pub sdk: &'static str,
     pub vendor: &'static str,
@@ -39,6 +39,16 @@ pub static IDENTITIES: [Identity; 4] = [
     Identity { platform: "Intel(R) FPGA Emulation Platform for OpenCL(TM)", sdk: SDK, ..INTEL },
     Identity { platform: "Intel(R) FPGA SDK for OpenCL(TM)", sdk: SDK, ..INTEL },
 ];
+
+impl Identity {
+    /// The user may rename the platform that has the emulator.
+    pub fn platform_name(&self) -> String {
+        let chosen = std::env::var(PLATFORM_NAME_VARIABLE)
+            .ok()
+            .filter(|name| !name.is_empty() && self.platform != INTEL.platform);
+        chosen.unwrap_or_else(|| self.platform.to_owned())
+    }
+}
 
 /// One way in which a loader can reach us.
 pub struct Door {

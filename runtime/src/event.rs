@@ -61,11 +61,23 @@ pub struct Event {
     finished: Condvar,
 }
 
-#[derive(Default)]
 struct State {
     command: Option<Command>,
     dependents: SmallVec<[Arc<Event>; 1]>,
     callbacks: Vec<(Status, Callback)>,
+}
+
+impl Drop for State {
+    /// A user event that was never set may hold a line of commands too long to drop by recursion.
+    fn drop(&mut self) {
+        while let Some(dependent) = self.dependents.pop() {
+            self.dependents.extend(
+                Arc::into_inner(dependent)
+                    .into_iter()
+                    .flat_map(|mut event| take(&mut event.state.get_mut().dependents)),
+            );
+        }
+    }
 }
 
 impl Event {
@@ -80,7 +92,7 @@ impl Event {
             obstacles: AtomicUsize::new(1),
             doomed: AtomicBool::new(false),
             times: profiled.then(|| [os::now(); 4].map(AtomicU64::new)),
-            state: Mutex::new(State { command, ..State::default() }),
+            state: Mutex::new(State { command, dependents: SmallVec::new(), callbacks: Vec::new() }),
             finished: Condvar::new(),
         })
     }

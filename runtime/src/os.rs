@@ -90,11 +90,10 @@ pub fn linger(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
             }
             std::hint::spin_loop();
         }
-        if start.elapsed() > limit {
+        // Yielding would hand a whole time slice to other processes. With one core, waiting only holds things up.
+        if start.elapsed() > limit || host().cores == 1 {
             return false;
         }
-        // Whoever we wait for may need this core.
-        thread::yield_now();
     }
 }
 

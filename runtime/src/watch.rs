@@ -21,6 +21,9 @@ const WARN_AFTER: Duration = Duration::from_secs(1);
 
 type Started = (Arc<Event>, Weak<dyn DeviceProgram>);
 
+/// A program with the events of its started launches.
+type Design = (Arc<dyn DeviceProgram>, Vec<Arc<Event>>);
+
 /// The commands of a context that are under way.
 #[derive(Default)]
 pub(crate) struct Activity {
@@ -28,6 +31,8 @@ pub(crate) struct Activity {
     busy: AtomicUsize,
     /// Those that run in a design, by their order.
     launches: Mutex<BTreeMap<u64, Started>>,
+    /// What host threads sleep on, or have.
+    awaited: Mutex<Vec<Weak<Event>>>,
 }
 
 impl Activity {
@@ -40,15 +45,16 @@ impl Activity {
 
     pub fn started(&self, event: &Arc<Event>, program: &Arc<dyn DeviceProgram>) {
         self.launches.lock().insert(event.order, (event.clone(), Arc::downgrade(program)));
+        let awaited = self.awaited.lock().clone();
+        awaited.into_iter().filter(is_pending).for_each(|event| tell_of_wait(&**program, event));
     }
 
     pub fn ended(&self, event: &Event) {
         self.launches.lock().remove(&event.order);
     }
 
-    /// The programs with started launches, each with their events.
-    fn designs(&self) -> Vec<(Arc<dyn DeviceProgram>, Vec<Arc<Event>>)> {
-        let mut designs: Vec<(Arc<dyn DeviceProgram>, Vec<_>)> = Vec::new();
+    fn designs(&self) -> Vec<Design> {
+        let mut designs: Vec<Design> = Vec::new();
         for (event, program) in self.launches.lock().values() {
             match designs.iter_mut().find(|(known, _)| std::ptr::addr_eq(Arc::as_ptr(known), program.as_ptr())) {
                 Some((_, events)) => events.push(event.clone()),
@@ -71,11 +77,12 @@ pub(crate) struct Watch<'a> {
 impl<'a> Watch<'a> {
     /// The thread sleeps on `event`, and cannot go on before all of `awaited` have finished.
     pub fn begin(event: &'a Arc<Event>, awaited: &'a [Arc<Event>]) -> Self {
-        for (program, _) in event.context.activity.designs() {
-            let event = Arc::downgrade(event);
-            let waiting = Box::new(move || event.upgrade().is_some_and(|event| !event.is_finished()));
-            program.dataflow().inspect(|design| design.host_blocks(waiting));
-        }
+        let activity = &event.context.activity;
+        let mut all = activity.awaited.lock();
+        all.retain(is_pending);
+        all.push(Arc::downgrade(event));
+        drop(all);
+        activity.designs().iter().for_each(|(program, _)| tell_of_wait(&**program, Arc::downgrade(event)));
         Self { event, awaited, interval: Duration::from_millis(5), stalled: None, warned: false }
     }
 
@@ -89,7 +96,7 @@ impl<'a> Watch<'a> {
         let designs = context.activity.designs();
         let pipe = self.event.pipe.get();
         let mut waits_for_kernels = pipe.is_some();
-        let mut examine = |(program, started): &(Arc<dyn DeviceProgram>, Vec<_>)| {
+        let mut examine = |(program, started): &Design| {
             let wait = self.survey(started);
             waits_for_kernels |= !wait.awaited.is_empty();
             program.dataflow()?.examine(wait)
@@ -146,6 +153,16 @@ impl<'a> Watch<'a> {
             wait.awaited.extend((!seen.is_disjoint(&awaited)).then_some(root.order));
         }
         wait
+    }
+}
+
+fn is_pending(event: &Weak<Event>) -> bool {
+    event.upgrade().is_some_and(|event| !event.is_finished())
+}
+
+fn tell_of_wait(program: &dyn DeviceProgram, event: Weak<Event>) {
+    if let Some(design) = program.dataflow() {
+        design.host_blocks(Box::new(move || is_pending(&event)));
     }
 }
 

@@ -22,7 +22,7 @@ pub fn decode(file: &[u8]) -> Result<Array> {
     };
     let (header, data) = split().context("this is not a .npy file")?;
     let header = String::from_utf8_lossy(header).replace([' ', '\'', '"'], "");
-    let field = |start: &str, end: &[char]| Some(header.split_once(start)?.1.split(end).next()?);
+    let field = |start: &str, end: &[char]| header.split_once(start)?.1.split(end).next();
     let name = field("descr:", &[',', '}']).context("the header names no type")?;
     let element = || Element::find(name.get(1..2)?.replace('b', "u").parse().ok()?, name.get(2..)?.parse().ok()?);
     let element = element().with_context(|| format!("the elements are of type `{name}`, not plain numbers"))?;

@@ -84,8 +84,8 @@ fn parse(properties: &[isize]) -> Result<Option<Ref<Platform>>> {
         ffi::properties(properties).map_err(|name| error!(InvalidProperty, "property {name:#x} is repeated"))?
     {
         match name {
-            // SAFETY: the application passed this as a handle.
             cl::CL_CONTEXT_PLATFORM => {
+                // SAFETY: the application passed this as a handle.
                 platform = Some(unsafe { Handle::<Platform>::from_c(value as Raw) }.get()?.share())
             }
             cl::CL_CONTEXT_INTEROP_USER_SYNC if matches!(value, 0 | 1) => {}

@@ -139,7 +139,9 @@ pub fn set_pointer_arg(kernel: Handle<Kernel>, index: u32, address: Address) -> 
 pub fn set_exec_info(kernel: Handle<Kernel>, name: u32, size: usize, value: Address) -> Result {
     kernel.get()?;
     let fits = match name {
-        cl::CL_KERNEL_EXEC_INFO_SVM_PTRS | cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => size % size_of::<Raw>() == 0,
+        cl::CL_KERNEL_EXEC_INFO_SVM_PTRS | cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => {
+            size.is_multiple_of(size_of::<Raw>())
+        }
         cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
         | cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
             size == 4

@@ -141,15 +141,15 @@ pub fn create_buffer_with_properties(
     for (name, _) in
         ffi::properties(properties).map_err(|name| error!(InvalidProperty, "property {name:#x} is repeated"))?
     {
-        let placement = [cl::CL_MEM_CHANNEL_INTEL as u64, cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL as u64];
+        let placement = [cl::CL_MEM_CHANNEL_INTEL as u64, cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL];
         ensure!(placement.contains(&name), InvalidProperty, "property {name:#x} is not supported");
     }
     check_flags(flags)?;
     runtime::Memory::check_size(size)?;
     check_host_pointer(flags, host)?;
     let inner = if flags & cl::CL_MEM_USE_HOST_PTR != 0 {
-        let bytes = super::svm::span(context, host, size).map_err(|error| error!(InvalidBufferSize, "{error}"))?;
-        runtime::Memory::borrow(bytes)
+        super::svm::span(context, host, size).map_err(|error| error!(InvalidBufferSize, "{error}"))?;
+        runtime::Memory::borrow(host.span(0, size)?)
     } else {
         runtime::Memory::allocate(size, BUFFER_ALIGNMENT)?
     };

@@ -115,7 +115,11 @@ pub fn map(pipe: Handle<Memory>, _flags: u64, size: usize, mapped: Out<usize>) -
     let (pipe, end, windows) = pipe.get()?.host_pipe()?;
     let packet_size = pipe.ring().packet_size();
     ensure!(!mapped.is_null(), InvalidValue, "there is no room for the mapped size");
-    ensure!(size > 0 && size % packet_size == 0, InvalidValue, "{size} bytes are not whole packets of {packet_size}");
+    ensure!(
+        size > 0 && size.is_multiple_of(packet_size),
+        InvalidValue,
+        "{size} bytes are not whole packets of {packet_size}"
+    );
     mapped.set(0);
     let mut windows = windows.lock();
     let available =
@@ -140,7 +144,7 @@ pub fn unmap(pipe: Handle<Memory>, address: Address, size: usize, unmapped: Out<
     let window = &mut windows.0[index];
     let rest = &mut window.bytes[window.unmapped..];
     ensure!(
-        size <= rest.len() && size % packet_size == 0,
+        size <= rest.len() && size.is_multiple_of(packet_size),
         InvalidValue,
         "{size} bytes are not whole packets of the {} that are mapped",
         rest.len()

@@ -89,7 +89,7 @@ pub fn info(platform: Handle<Platform>, name: u32) -> Result<Info> {
         cl::CL_PLATFORM_PROFILE => "FULL_PROFILE".into(),
         cl::CL_PLATFORM_VERSION => format!("OpenCL 3.0 {}{RELEASE}", identity.sdk).into(),
         cl::CL_PLATFORM_NUMERIC_VERSION => version(3, 0).into(),
-        cl::CL_PLATFORM_NAME => identity.platform.into(),
+        cl::CL_PLATFORM_NAME => identity.platform_name().into(),
         cl::CL_PLATFORM_VENDOR => identity.vendor.into(),
         cl::CL_PLATFORM_EXTENSIONS => Vec::from_iter(common()).join(" ").into(),
         cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => Info::versioned(common().map(|name| (name, version(1, 0)))),

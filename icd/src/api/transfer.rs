@@ -172,7 +172,7 @@ pub fn fill_command(to: Span, start: usize, pattern: &[u8]) -> Result<Command> {
     let (length, size) = (pattern.len(), to.size());
     ensure!(length.is_power_of_two() && length <= 128, InvalidValue, "a pattern cannot have {length} bytes");
     ensure!(
-        (start | size) % length == 0,
+        (start | size).is_multiple_of(length),
         InvalidValue,
         "the start and the size {size} must be multiples of the pattern's {length} bytes"
     );

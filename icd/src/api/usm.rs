@@ -33,8 +33,8 @@ fn allocate(
     let properties = ffi::properties(properties.terminated(2));
     for (name, value) in properties.map_err(|name| error!(InvalidProperty, "property {name:#x} is repeated"))? {
         match name {
-            _ if name == cl::CL_MEM_ALLOC_FLAGS_INTEL as u64 && value < 8 => flags = value,
-            _ if name == cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL as u64 || name == cl::CL_MEM_CHANNEL_INTEL as u64 => {}
+            _ if name == cl::CL_MEM_ALLOC_FLAGS_INTEL && value < 8 => flags = value,
+            _ if name == cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL || name == cl::CL_MEM_CHANNEL_INTEL as u64 => {}
             _ => bail!(InvalidProperty, "property {name:#x} with the value {value:#x} is not supported"),
         }
     }
@@ -100,7 +100,7 @@ pub fn info(context: Handle<Context>, address: Address, name: u32) -> Result<Inf
         cl::CL_MEM_ALLOC_BASE_PTR_INTEL => base.into(),
         cl::CL_MEM_ALLOC_SIZE_INTEL => size.into(),
         cl::CL_MEM_ALLOC_DEVICE_INTEL => allocation.device.map_or(Raw::default(), |device| device.raw()).into(),
-        _ if u64::from(name) == cl::CL_MEM_ALLOC_FLAGS_INTEL as u64 => allocation.flags.into(),
+        _ if u64::from(name) == cl::CL_MEM_ALLOC_FLAGS_INTEL => allocation.flags.into(),
         _ => return Info::unknown(name),
     })
 }

@@ -52,7 +52,7 @@ impl Design {
         let mut design =
             Self { stages: Vec::new(), units: Vec::new(), graph: DiGraph::new(), targets: FxHashMap::default() };
         let interacts =
-            lower::functions_that(module, |function| ports::has_ports(function) || lower::may_spin(function));
+            lower::functions_that(module, |function| ports::has_ports(function) || lower::might_spin(function));
         let flatten = |kernel: &tandem_ir::Kernel| {
             (kernel.autorun || interacts[kernel.function]).then(|| tandem_opt::flatten(module, kernel))
         };

@@ -1,7 +1,7 @@
 //! The loops of a function, also those that `goto` enters at several blocks.
 
 use rustc_hash::FxHashSet;
-use tandem_ir::{Block, Builder, Cfg, Edge, Function, Node};
+use tandem_ir::{Block, Builder, Cfg, Edge, Function, Node, Value};
 
 pub struct Loop {
     pub header: Block,
@@ -28,8 +28,12 @@ pub fn find(cfg: &Cfg) -> Vec<Loop> {
 }
 
 impl Loop {
+    pub fn instructions(&self, func: &Function) -> impl Iterator<Item = Value> {
+        self.blocks.iter().flat_map(|&block| func[block].insts.iter().copied())
+    }
+
     pub fn has(&self, func: &Function, test: impl Fn(&Node) -> bool) -> bool {
-        self.blocks.iter().any(|&block| func[block].insts.iter().any(|&inst| test(&func[inst])))
+        self.instructions(func).any(|inst| test(&func[inst]))
     }
 
     pub fn is_endless(&self, func: &Function) -> bool {

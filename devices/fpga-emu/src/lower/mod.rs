@@ -16,7 +16,7 @@ use tandem_ir::{
 };
 use tandem_pipes::{End, Inline, Ring, Transfer};
 
-pub use polling::may_spin;
+pub use polling::{may_spin, might_spin};
 
 use crate::circuit::Circuit;
 use crate::design::{Sources, Stage};

@@ -28,12 +28,59 @@ fn watches_memory(node: &Node) -> bool {
     }
 }
 
-fn polls(node: &Node) -> bool {
-    watches_memory(node) || Transfer::of(node).is_some_and(|transfer| !transfer.blocking)
+fn tries(node: &Node) -> bool {
+    Transfer::of(node).is_some_and(|transfer| !transfer.blocking)
 }
 
+/// The values that decide, within loops, which way a branch goes or which channel is used.
+struct Steering {
+    values: FxHashSet<Value>,
+    /// Some come from memory that the kernel may have written itself.
+    through_memory: bool,
+}
+
+impl Steering {
+    fn new(func: &Function, all: &[Loop]) -> Self {
+        let (sources, mut values, mut unvisited) = (Sources::new(func), FxHashSet::default(), Vec::new());
+        for block in FxHashSet::<Block>::from_iter(all.iter().flat_map(|each| each.blocks.iter().copied())) {
+            unvisited.extend(
+                func[block].insts.iter().filter_map(|&inst| Transfer::of(&func[inst])).map(|transfer| transfer.ring),
+            );
+            if let Terminator::Branch(condition, _) = func[block].term {
+                unvisited.push(condition);
+            }
+        }
+        while let Some(value) = unvisited.pop() {
+            if values.insert(value) {
+                unvisited.extend(func[value].args.iter().chain(sources.arguments(value)));
+            }
+        }
+        let is_plain_load =
+            |&value: &Value| matches!(func[value].op, Op::Load(mem) if !mem.volatile && mem.space != Space::Constant);
+        Self { through_memory: values.iter().any(is_plain_load), values }
+    }
+
+    /// Whether an instruction may be waiting for memory to change. Many designs stream their data through `volatile`
+    /// pointers only to keep a cache out of the hardware.
+    fn polls_memory(&self, func: &Function, inst: Value) -> bool {
+        watches_memory(&func[inst]) && (self.through_memory || self.values.contains(&inst))
+    }
+
+    fn is_polled_in(&self, func: &Function, each: &Loop) -> bool {
+        each.instructions(func).any(|inst| self.polls_memory(func, inst))
+    }
+}
+
+/// Whether a loop may wait for memory to change, or never end.
 pub fn may_spin(func: &Function) -> bool {
-    func.values.values().any(polls) || loops::find(&Cfg::new(func)).iter().any(|each| each.is_endless(func))
+    let all = loops::find(&Cfg::new(func));
+    let steering = Steering::new(func, &all);
+    all.iter().any(|each| each.is_endless(func) || steering.is_polled_in(func, each))
+}
+
+/// A cheaper test, for functions that are not flattened yet.
+pub fn might_spin(func: &Function) -> bool {
+    func.values.values().any(watches_memory) || loops::find(&Cfg::new(func)).iter().any(|each| each.is_endless(func))
 }
 
 pub struct Options {
@@ -56,14 +103,11 @@ struct Record {
 pub fn give_way_in_loops(func: &mut Function, options: &Options, sites: &mut Sites) {
     let cfg = Cfg::new(func);
     let all = loops::find(&cfg);
-    let chosen: Vec<_> = all.iter().filter(|each| needs_to_give_way(func, &cfg, each, options)).collect();
+    let steering = Steering::new(func, &all);
+    let chosen: Vec<_> = all.iter().filter(|each| needs_to_give_way(func, &cfg, each, &steering, options)).collect();
     if chosen.is_empty() && !options.restarts {
         return;
     }
-    let steering = steering_values(func, &all);
-    let hides_state = steering
-        .iter()
-        .any(|&value| matches!(func[value].op, Op::Load(mem) if !mem.volatile && mem.space != Space::Constant));
     let record = Record {
         lately: func.vars.push(Type::I64),
         earlier: func.vars.push(Type::I64),
@@ -76,12 +120,12 @@ pub fn give_way_in_loops(func: &mut Function, options: &Options, sites: &mut Sit
             .latches
             .iter()
             .all(|&latch| enclosing.iter().chain([&each.header]).all(|&header| cfg.dominates(header, latch)));
-        let site = sites.add_loop(loop_position(func, each), each.has(func, watches_memory));
+        let site = sites.add_loop(loop_position(func, each), steering.is_polled_in(func, each));
         let (mut b, back) = each.funnel(func);
         let own = b.func[each.header].params.iter().zip(&back.args).map(|(&param, &next)| (param, next));
         let outer = enclosing.iter().flat_map(|&header| &b.func[header].params).map(|&param| (param, param));
         let state: Vec<_> =
-            own.chain(outer).filter(|(param, _)| steering.contains(param)).map(|(_, value)| value).collect();
+            own.chain(outer).filter(|(param, _)| steering.values.contains(param)).map(|(_, value)| value).collect();
         let state =
             (regular && !options.interleaved && state.iter().all(|&value| fits_a_word(b.ty(value)))).then_some(state);
         record.close_iteration(&mut b, back, site, state.as_deref(), options.feeds_itself);
@@ -94,42 +138,22 @@ pub fn give_way_in_loops(func: &mut Function, options: &Options, sites: &mut Sit
             }
         }
     }
-    record.note_actions(func, hides_state);
+    record.note_actions(func, steering.through_memory);
 }
 
-fn needs_to_give_way(func: &Function, cfg: &Cfg, each: &Loop, options: &Options) -> bool {
+fn needs_to_give_way(func: &Function, cfg: &Cfg, each: &Loop, steering: &Steering, options: &Options) -> bool {
     let transfers =
         |block: Block| func[block].insts.iter().any(|&inst| Transfer::of(&func[inst]).is_some_and(|t| t.blocking));
     let unavoidable = |block: Block| each.latches.iter().all(|&latch| cfg.dominates(block, latch));
     let will_wait = !options.feeds_itself && each.blocks.iter().any(|&block| transfers(block) && unavoidable(block));
-    let tries = each.has(func, |node| Transfer::of(node).is_some_and(|transfer| !transfer.blocking));
-    tries || !will_wait && (each.is_endless(func) || each.has(func, watches_memory))
+    each.has(func, tries) || !will_wait && (each.is_endless(func) || steering.is_polled_in(func, each))
 }
 
 /// That of the first instruction that polls, or else of the loop.
 fn loop_position(func: &Function, each: &Loop) -> tandem_ir::Pos {
-    let insts = each.blocks.iter().flat_map(|&block| &func[block].insts).map(|&inst| &func[inst]);
-    let first = insts.filter(|node| polls(node) && !node.pos.is_none()).map(|node| node.pos).min();
+    let polls = each.instructions(func).map(|inst| &func[inst]).filter(|node| tries(node) || watches_memory(node));
+    let first = polls.map(|node| node.pos).filter(|pos| !pos.is_none()).min();
     first.or(func[each.header].loop_hints.as_ref().map(|hints| hints.pos)).unwrap_or(func.pos)
-}
-
-/// The values that decide, within loops, which way a branch goes or which channel is used.
-fn steering_values(func: &Function, all: &[Loop]) -> FxHashSet<Value> {
-    let (sources, mut found, mut unvisited) = (Sources::new(func), FxHashSet::default(), Vec::new());
-    for block in FxHashSet::<Block>::from_iter(all.iter().flat_map(|each| each.blocks.iter().copied())) {
-        unvisited.extend(
-            func[block].insts.iter().filter_map(|&inst| Transfer::of(&func[inst])).map(|transfer| transfer.ring),
-        );
-        if let Terminator::Branch(condition, _) = func[block].term {
-            unvisited.push(condition);
-        }
-    }
-    while let Some(value) = unvisited.pop() {
-        if found.insert(value) {
-            unvisited.extend(func[value].args.iter().chain(sources.arguments(value)));
-        }
-    }
-    found
 }
 
 fn fits_a_word(ty: Type) -> bool {

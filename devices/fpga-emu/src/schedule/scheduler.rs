@@ -140,7 +140,7 @@ impl Scheduler {
                 self.retire(task);
             }
         }
-        if self.circuits.iter().fold(false, |moved, circuit| circuit.flush_files() || moved) {
+        if self.circuits.iter().filter(|circuit| circuit.flush_files()).count() > 0 {
             self.engine.rouse();
         }
         self.engine.rouse_after(self.engine.progress());

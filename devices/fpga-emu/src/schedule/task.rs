@@ -158,11 +158,10 @@ impl Task {
 
     /// Changes whenever what the task waits for may have, given the engine's `progress`.
     fn stamp(&self, progress: u64) -> u64 {
+        // SAFETY: as in `ring`.
+        let traffic = |&ring: &usize| unsafe { Ring::at(ring) }.traffic();
         match &self.polled {
-            // SAFETY: as in `ring`.
-            Some(rings) if self.ring.get() == 0 => {
-                rings.iter().fold(self.works.get(), |sum, &ring| sum + unsafe { Ring::at(ring) }.traffic())
-            }
+            Some(rings) if self.ring.get() == 0 => self.works.get() + rings.iter().map(traffic).sum::<u64>(),
             _ => progress,
         }
     }

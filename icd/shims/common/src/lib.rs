@@ -13,6 +13,9 @@ pub const HANDSHAKE: u32 = 1;
 
 pub const CORE_FILE: &str = "libtandem_core.so";
 
+/// Holds the name that a host expects of its FPGA platform.
+pub const PLATFORM_NAME_VARIABLE: &str = "TANDEM_PLATFORM_NAME";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum DeviceKind {

@@ -117,3 +117,13 @@ fn a_native_kernel_gets_the_addresses_of_its_buffers() {
     );
     assert_eq!(host.read(x), [42]);
 }
+
+#[test]
+fn a_line_of_commands_behind_an_abandoned_user_event_is_freed() {
+    let host = Host::cpu();
+    let (queue, gate) = (host.queue(), create!(clCreateUserEvent(host.context)).unwrap());
+    (0..100_000).for_each(|_| check!(clEnqueueMarkerWithWaitList(queue, 1, &gate, null_mut())));
+    check!(clReleaseCommandQueue(queue));
+    check!(clReleaseEvent(gate));
+    assert_eq!(call!(clReleaseContext(host.context)), cl::CL_SUCCESS);
+}

@@ -62,6 +62,13 @@ fn intel_identities_have_the_names_that_hosts_search_for() {
 }
 
 #[test]
+fn the_emulator_can_stand_alone_under_any_name() {
+    let list =
+        succeed(tool("tandem").args(["run", "--only", "FPGA", "--platform-name", "Altera SDK", "--", "clinfo", "-l"]));
+    assert_eq!(list, "Platform #0: Altera SDK\n `-- Device #0: Tandem FPGA Emulator\n");
+}
+
+#[test]
 fn installing_leaves_another_vendors_icd_file_alone() {
     let prefix = folder(&[("etc/OpenCL/vendors/intel-cpu.icd", "/opt/intel/libintelocl.so\n")]);
     assert_has(
