@@ -20,27 +20,32 @@ extern local ulong *group_scratch(void);
 
 static uint group_size(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
 
-// The work-items that take part in an operation, by their linear ids. A sub-group of one needs no barrier, so it
-// works in any control flow.
-typedef struct { uint first, count; bool is_alone; } team;
+// The work-items that take part in an operation, by their linear ids. A sub-group of one need not exchange anything.
+typedef struct { uint first, count; bool is_sub_group, is_alone; } team;
 
-static team work_group(void) { return (team){0, group_size(), false}; }
+static team work_group(void) { return (team){0, group_size()}; }
 
 static team sub_group(void) {
-    return (team){get_sub_group_id() * __sub_group_width(), get_sub_group_size(), __sub_group_width() == 1};
+    return (team){get_sub_group_id() * __sub_group_width(), get_sub_group_size(), true, __sub_group_width() == 1};
 }
 
-static local T *publish(T x) {
-    local T *cells = (local T *)group_scratch();
-    cells[get_local_linear_id()] = x;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return cells;
+static void meet(team members) {
+    if (members.is_sub_group) __sub_group_wait();
+    else barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+// Cells have one size for all types, so that sub-groups which do different things keep apart.
+#define cell_of(members, member) (*(local T *)(group_scratch() + (members).first + (member)))
+
+static void publish(team members, T x) {
+    cell_of(members, get_local_linear_id() - members.first) = x;
+    meet(members);
 }
 
 // Reads a cell before the next operation may overwrite it.
-static T collect(local T *cell) {
-    T x = *cell;
-    barrier(CLK_LOCAL_MEM_FENCE);
+static T collect(team members, uint member) {
+    T x = cell_of(members, member);
+    meet(members);
     return x;
 }
 
@@ -70,13 +75,13 @@ static T merged(T a, T b, int operation) {
 static T combine(team members, T x, int operation, int extent) {
     T neutral = operation == MIN ? MOST : operation == MAX ? LEAST : operation == AND ? (T)-1 : operation == MUL;
     if (members.is_alone) return extent == EXCLUSIVE ? neutral : x;
-    local T *cells = publish(x) + members.first;
+    publish(members, x);
     uint me = get_local_linear_id() - members.first;
     if (me == 0) {
-        for (uint i = 1; i < members.count; i++) cells[i] = x = merged(x, cells[i], operation);
+        for (uint i = 1; i < members.count; i++) cell_of(members, i) = x = merged(x, cell_of(members, i), operation);
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    T result = collect(cells + (extent == TOTAL ? members.count - 1 : extent == INCLUSIVE ? me : max(me, 1u) - 1));
+    meet(members);
+    T result = collect(members, extent == TOTAL ? members.count - 1 : extent == INCLUSIVE ? me : max(me, 1u) - 1);
     return extent == EXCLUSIVE && me == 0 ? neutral : result;
 }
 
@@ -135,7 +140,9 @@ T work_group_broadcast(T value, int x, int y, int z) {
     local T cell;
     if (get_local_linear_id() == (z * get_local_size(1) + y) * get_local_size(0) + x) cell = value;
     barrier(CLK_LOCAL_MEM_FENCE);
-    return collect(&cell);
+    value = cell;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return value;
 }
 
 // Sub-groups are runs of consecutive work-items.
@@ -156,12 +163,14 @@ uint get_sub_group_size(void) {
 }
 
 void sub_group_barrier(void) {
-    if (__sub_group_width() > 1) barrier(CLK_LOCAL_MEM_FENCE);
+    if (__sub_group_width() > 1) __sub_group_wait();
 }
 
 T sub_group_shuffle(T x, uint member) {
     team members = sub_group();
-    return members.is_alone ? x : collect(publish(x) + members.first + min(member, members.count - 1));
+    if (members.is_alone) return x;
+    publish(members, x);
+    return collect(members, min(member, members.count - 1));
 }
 
 T sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle(x, get_sub_group_local_id() ^ mask); }
@@ -169,7 +178,7 @@ T sub_group_shuffle_up(T x, uint delta) { return sub_group_shuffle(x, get_sub_gr
 T sub_group_shuffle_down(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() + delta); }
 T sub_group_broadcast(T x, uint member) { return sub_group_shuffle(x, member); }
 T sub_group_non_uniform_broadcast(T x, uint member) { return sub_group_shuffle(x, member); }
-T sub_group_broadcast_first(T x) { return sub_group_shuffle(x, 0); }
+T sub_group_broadcast_first(T x) { return sub_group_shuffle(x, sub_group_ballot_find_lsb(sub_group_ballot(1))); }
 T intel_sub_group_shuffle(T x, uint member) { return sub_group_shuffle(x, member); }
 T intel_sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle_xor(x, mask); }
 
@@ -212,7 +221,20 @@ uint4 get_sub_group_lt_mask(void) { return ballot_of(own_bit() - 1); }
 uint4 get_sub_group_le_mask(void) { return ballot_of(2 * own_bit() - 1); }
 uint4 get_sub_group_ge_mask(void) { return ballot_of(-own_bit() & member_bits()); }
 uint4 get_sub_group_gt_mask(void) { return ballot_of(-(2 * own_bit()) & member_bits()); }
-uint4 sub_group_ballot(int vote) { return ballot_of(sub_group_reduce_add(vote ? own_bit() : 0)); }
+
+// Only the members that get here vote.
+uint4 sub_group_ballot(int vote) {
+    if (__sub_group_width() == 1) return ballot_of(vote != 0);
+    local ulong *box = group_scratch() + sub_group().first;
+    *box = 0;
+    __sub_group_wait();
+    atom_or(box, vote ? own_bit() : 0);
+    __sub_group_wait();
+    ulong bits = *box;
+    __sub_group_wait();
+    return ballot_of(bits);
+}
+
 int sub_group_inverse_ballot(uint4 ballot) { return (votes(ballot) & own_bit()) != 0; }
 int sub_group_ballot_bit_extract(uint4 ballot, uint index) { return ballot[index / 32] >> index & 1; }
 uint sub_group_ballot_bit_count(uint4 ballot) { return popcount(votes(ballot)); }

@@ -76,7 +76,7 @@ pub enum Op {
 
     /// A fact about the launch, as an i64. The dimension is 0, 1 or 2.
     Query(Query, u8),
-    /// Waits for every work-item of the group.
+    /// Waits for every work-item of the group; with the operand `[true]`, only for those of the sub-group.
     Barrier,
     /// `[i64 index]`: the handle of an element of a channel array, counted in row-major order; 0 for a lone channel.
     Channel(ChannelId),

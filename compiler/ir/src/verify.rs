@@ -151,6 +151,7 @@ fn is_well_typed(func: &Function, node: &Node) -> bool {
         (Op::Atomic(op, _), [PTR, operands @ ..]) => {
             ty.is_int() && operands == &[ty; 2][usize::from(op != AtomicOp::CompareExchange)..]
         }
+        (Op::Barrier, [Type::BOOL]) => is_void,
         (Op::Fence | Op::Barrier, []) | (Op::Call(_), _) => is_void,
         (Op::IsSpace(_), [PTR]) | (Op::PipeRead { .. } | Op::PipeWrite { .. }, [PTR, PTR]) => ty == Type::BOOL,
         (Op::Result(_), [_]) => matches!(func[node.args[0]].op, Op::Call(_)),

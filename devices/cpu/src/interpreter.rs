@@ -33,12 +33,15 @@ pub unsafe fn run(image: &Image, launch: &Launch) -> Result<(), String> {
         };
         let args = launch.args.iter().zip(&kernel.params).map(argument).collect::<Result<Vec<_>, _>>()?;
         let start = |item| (item, Thread::new(&module, &module.functions[kernel.function], &args));
-        let mut waiting: Vec<_> = points(size).map(start).collect();
-        while !waiting.is_empty() {
-            for (item, mut thread) in std::mem::take(&mut waiting) {
+        let (mut waiting, mut in_sub_groups) = (points(size).map(start).collect::<Vec<_>>(), Vec::new());
+        while !(waiting.is_empty() && in_sub_groups.is_empty()) {
+            let ready = if in_sub_groups.is_empty() { &mut waiting } else { &mut in_sub_groups };
+            for (item, mut thread) in std::mem::take(ready) {
                 group.item = item;
-                if thread.resume(&mut group)? == Pause::Barrier {
-                    waiting.push((item, thread));
+                match thread.resume(&mut group)? {
+                    Pause::Barrier => waiting.push((item, thread)),
+                    Pause::SubGroupBarrier => in_sub_groups.push((item, thread)),
+                    Pause::Finished(_) => {}
                 }
             }
         }

@@ -17,7 +17,7 @@ pub fn call(module: &Module, args: &[u64], memory: &mut Sandbox) -> Vec<u64> {
     let function = module.functions.values().find(|function| function.name == "f").unwrap();
     match Thread::new(module, function, args).resume(&mut Host { module, memory }).unwrap() {
         Pause::Finished(results) => results.iter().map(|lanes| lanes[0]).collect(),
-        Pause::Barrier => panic!("a barrier outside a work-group"),
+        _ => panic!("a barrier outside a work-group"),
     }
 }
 

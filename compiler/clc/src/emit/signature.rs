@@ -199,6 +199,7 @@ fn work_item(name: &str) -> Option<Signature> {
         | "get_sub_group_lt_mask" => takes(NONE, &[], BALLOT),
         "barrier" | "mem_fence" | "read_mem_fence" | "write_mem_fence" => takes(NONE, &[UINT], Void),
         "work_group_barrier" | "sub_group_barrier" => takes(NONE, &[UINT, Optional], Void),
+        "__sub_group_wait" => takes(NONE, &[], Void),
         "atomic_work_item_fence" => takes(NONE, &[UINT, INT, INT], Void),
         _ => return None,
     })

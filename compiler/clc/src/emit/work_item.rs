@@ -60,6 +60,10 @@ impl Emitter<'_> {
     pub(super) fn synchronize(&mut self, name: &str, args: &[Operand]) -> Option<Lanes> {
         match name {
             "barrier" | "work_group_barrier" => _ = self.code.push(Op::Barrier, Type::VOID, &[]),
+            "__sub_group_wait" => {
+                let only_sub_group = self.code.constant(Type::BOOL, 1);
+                self.code.push(Op::Barrier, Type::VOID, &[only_sub_group]);
+            }
             "sub_group_barrier" => _ = self.import(name, &[], None),
             "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => {
                 // Only global memory is seen by other threads.

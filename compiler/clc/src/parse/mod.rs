@@ -141,6 +141,7 @@ impl<'a> Parser<'a, '_, '_> {
     /// Skips the declaration or statement that begins at `start` and holds an error.
     fn recover(&mut self, start: usize) {
         let failed_at = std::mem::replace(&mut self.index, start);
+        let declares_type = self.at("typedef");
         let (mut braces, mut brackets) = (0, 0);
         loop {
             let token = self.peek();
@@ -157,7 +158,7 @@ impl<'a> Parser<'a, '_, '_> {
             let in_loop_head = brackets > 0 && self.tokens[start].text == "for";
             let ends = match token.text {
                 ";" => !in_loop_head,
-                "}" => !matches!(self.peek().text, ";" | "," | ")"),
+                "}" => !declares_type && !matches!(self.peek().text, ";" | "," | ")"),
                 _ => token.kind == Kind::Newline,
             };
             if ends && braces <= 0 && self.index >= failed_at && !self.at("else") {

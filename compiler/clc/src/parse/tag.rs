@@ -5,7 +5,7 @@ use crate::check::{Declared, Symbol};
 use crate::diagnostics::Result;
 use crate::emit::Number;
 use crate::hints::{self, Attribute};
-use crate::lexer::Token;
+use crate::lexer::{Kind, Token};
 use crate::types::Type;
 
 impl<'a> Parser<'a, '_, '_> {
@@ -40,28 +40,35 @@ impl<'a> Parser<'a, '_, '_> {
         let mut members = Vec::new();
         self.expect("{")?;
         while !self.eat("}") {
-            if self.filler()? || self.static_assertion()? {
-                continue;
-            }
-            let specifiers = self.specifiers()?;
-            loop {
-                let member = self.declarator(&specifiers)?;
-                if self.at(":") {
-                    return Err(self.error(self.peek().span, "OpenCL C has no bit-fields"));
+            let start = self.index;
+            if let Err(reported) = self.member_declaration(&mut members) {
+                if self.check.log.has_stopped() || self.peek().kind == Kind::End {
+                    return Err(reported);
                 }
-                let is_anonymous = matches!(member.ty.ty, Type::Record(_)) && specifiers.spelling.is_none();
-                if !member.name.is_empty() || is_anonymous {
-                    members.push(member);
-                }
-                if !self.eat(",") {
-                    break;
-                }
-            }
-            if !self.at("}") {
-                self.expect(";")?;
+                self.recover(start);
             }
         }
         Ok(members)
+    }
+
+    fn member_declaration(&mut self, members: &mut Vec<Declared<'a>>) -> Result<()> {
+        if self.filler()? || self.static_assertion()? {
+            return Ok(());
+        }
+        let specifiers = self.specifiers()?;
+        loop {
+            let member = self.declarator(&specifiers)?;
+            if self.at(":") {
+                return Err(self.error(self.peek().span, "OpenCL C has no bit-fields"));
+            }
+            let is_anonymous = matches!(member.ty.ty, Type::Record(_)) && specifiers.spelling.is_none();
+            if !member.name.is_empty() || is_anonymous {
+                members.push(member);
+            }
+            if !self.eat(",") {
+                return if self.at("}") { Ok(()) } else { self.expect(";").map(drop) };
+            }
+        }
     }
 
     fn enumeration(&mut self, tag: Token<'a>, attributes: &mut Vec<Attribute<'a>>) -> Result<Type<'a>> {

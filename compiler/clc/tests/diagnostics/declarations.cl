@@ -1,6 +1,9 @@
 int counter; //~ error: a variable that outlives its kernel must be `constant`; `global` needs `-cl-std=CL2.0` or later
 constant int unset; //~ error: a `constant` variable needs an initialiser
 struct flags { int low : 1; }; //~ error: OpenCL C has no bit-fields
+typedef struct { int list[COUNT]; int size; } queue; //~ error: `COUNT` is not declared
+int size_of(queue *q) { return q->size; }
+typedef enum { ONE = 1.5 } number; //~ error: expected an integer, found `double`
 void (*callback)(void); //~ error: OpenCL C has no pointers to functions
 void report(int count, ...); //~ error: OpenCL C has no variadic functions
 channel int link; //~ error: this device has no channels; the FPGA emulator has

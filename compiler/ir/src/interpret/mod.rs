@@ -33,6 +33,7 @@ pub trait Machine {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pause {
     Barrier,
+    SubGroupBarrier,
     Finished(Vec<Lanes>),
 }
 
@@ -40,7 +41,7 @@ pub enum Pause {
 pub fn run(func: &Function, args: &[u64], machine: &mut impl Machine) -> Result<Vec<Lanes>, Fault> {
     match Thread::new(&Module::default(), func, args).resume(machine)? {
         Pause::Finished(results) => Ok(results),
-        Pause::Barrier => Err("a barrier outside a work-group".into()),
+        Pause::Barrier | Pause::SubGroupBarrier => Err("a barrier outside a work-group".into()),
     }
 }
 
@@ -98,7 +99,7 @@ impl<'m> Thread<'m> {
             let args = self.operands(&node.args, machine)?;
             let frame = self.frames.last_mut().expect("a function is running");
             match node.op {
-                Op::Barrier => return Ok(Pause::Barrier),
+                Op::Barrier => return Ok(if args.is_empty() { Pause::Barrier } else { Pause::SubGroupBarrier }),
                 Op::Call(callee) => self.frames.push(Frame::new(&self.module.functions[callee], args)),
                 Op::Result(index) => frame.values[inst] = frame.returned[&node.args[0]][index as usize].clone(),
                 Op::Set(var) => frame.vars[var] = args[0].clone(),

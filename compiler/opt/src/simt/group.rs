@@ -181,7 +181,7 @@ impl Planner<'_> {
             return Self { unit: None, ..*self }.without_barriers(func);
         }
         func.slots = body.slots.clone();
-        let all = vec![Region { func: body, handed: Vec::new(), successors: vec![None] }];
+        let all = vec![Region { func: body, handed: Vec::new(), successors: vec![None], is_sub_groups: false }];
         (Regions { all, handoffs: Vec::new(), progress: None }, vec![plan])
     }
 
@@ -323,7 +323,10 @@ impl Emitter<'_> {
         }
         b.block = dispatch;
         if let Some(Progress::Apart(slot)) = self.regions.progress {
-            for (index, &start) in starts.iter().enumerate().skip(1) {
+            // Sub-groups catch up before the whole group passes a barrier.
+            let mut order: Vec<_> = starts.iter().copied().enumerate().skip(1).collect();
+            order.sort_by_key(|&(index, _)| !self.regions.all[index].is_sub_groups);
+            for (index, start) in order {
                 let (address, otherwise) = (flag(b, slot, index), b.func.add_block());
                 let flag = b.load(Space::Private, Type::I8, address);
                 let is_awaited = b.compare_const(Condition::Ne, flag, 0);

@@ -31,6 +31,8 @@ pub struct Region {
     pub handed: Vec<usize>,
     /// The regions that may come next; `None` is the end.
     pub successors: Vec<Option<usize>>,
+    /// It starts at a barrier that only a sub-group need reach.
+    pub is_sub_groups: bool,
 }
 
 /// How the group learns where to go on.
@@ -234,7 +236,9 @@ impl Splitter<'_> {
             });
         }
         variables::resolve(&mut func);
-        Region { func: compact(&func), handed, successors }
+        let mut barrier = index.checked_sub(1).into_iter().flat_map(|barrier| &self.func[self.barriers[barrier]].insts);
+        let is_sub_groups = barrier.any(|&inst| self.func[inst].op == Op::Barrier && !self.func[inst].args.is_empty());
+        Region { func: compact(&func), handed, successors, is_sub_groups }
     }
 
     /// Makes the entry block fetch what waits at a barrier and jump behind it. Gives the handoffs that it takes.
