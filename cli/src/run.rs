@@ -9,6 +9,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 use tandem_fpga_emu::{Board, DepthMode};
 use tandem_runtime::{STALL_TIMEOUT_VARIABLE, log};
+use tandem_shim::DEVICES_VARIABLE;
 
 use crate::layout::{Prefix, Registration};
 
@@ -59,6 +60,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
     }
     if options.registration.as_intel.is_some() {
         command.envs(["INTELFPGAOCLSDKROOT", "ALTERAOCLSDKROOT"].map(|name| (name, prefix.sdk())));
+        // Hosts take the first platform, and ocl-icd would sort the one with a CPU to the front.
+        command.env("OCL_ICD_PLATFORM_SORT", "none");
+        command.env(DEVICES_VARIABLE, env::var_os(DEVICES_VARIABLE).unwrap_or("fpga-emu,cpu".into()));
     }
     let error = command.exec();
     eprintln!("tandem: cannot run `{}`: {error}", options.command[0].display());

@@ -68,6 +68,8 @@ pub static DOORS: [Door; 6] = [
     Door { path: "", kind: None, identity: 0 },
 ];
 
+pub const INTEL_CPU_DOOR: usize = 2;
+
 pub fn door(kind: Option<DeviceKind>, library: &Path) -> Option<usize> {
     DOORS.iter().position(|door| door.kind == kind && library.ends_with(door.path))
 }

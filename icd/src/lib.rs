@@ -10,4 +10,5 @@ mod ffi;
 mod handle;
 mod identity;
 mod info;
+mod offered;
 mod registration;

@@ -98,6 +98,9 @@ pub fn lower(
     }
     let job = build_job(func, &mut facts, assumptions.geometry, target.vector_unit.filter(|_| target.across_items));
     let mut func = checked(job.func);
+    if job.has_scalar_code {
+        dead_code::remove_overwritten_stores(&mut func, &facts);
+    }
     block_moves::expand_short_moves(&mut func, target.vector_unit.map_or(8, |unit| unit.register_bytes));
     if let Some(unit) = target.vector_unit.filter(|_| job.has_scalar_code) {
         tidy(&mut func, &facts, true);

@@ -16,6 +16,7 @@ use crate::ffi::{Out, Text};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
 use crate::identity::{IDENTITIES, Identity};
 use crate::info::{Info, version};
+use crate::offered::OFFERED;
 use crate::registration;
 
 pub const RELEASE: &str = concat!("Tandem ", env!("CARGO_PKG_VERSION"));
@@ -52,7 +53,7 @@ impl Object<Platform> {
         *self.owner.get_or_init(|| door)
     }
 
-    /// The CPU device comes first, whichever shim did.
+    /// The order does not depend on which shim came first.
     pub fn devices(&self, types: u64) -> Result<Vec<Ref<Device>>> {
         ensure!(
             types == cl::CL_DEVICE_TYPE_ALL || (1..32).contains(&types),
@@ -63,7 +64,8 @@ impl Object<Platform> {
             let boards = Board::all().map(|board| Device::root(self, DeviceKind::FpgaEmulator, Arc::new(board)));
             std::iter::once(Device::root(self, DeviceKind::Cpu, Arc::new(CpuDevice::default()))).chain(boards).collect()
         });
-        let present = all.iter().filter(|device| self.registered[device.kind as usize].load(Relaxed)).enumerate();
+        let offered = OFFERED.iter().flat_map(|&kind| all.iter().filter(move |device| device.kind == kind));
+        let present = offered.filter(|device| self.registered[device.kind as usize].load(Relaxed)).enumerate();
         let wanted = |index, device: &Device| types & (device.device_type() | u64::from(index == 0)) != 0;
         let devices: Vec<_> =
             present.filter(|(index, device)| wanted(*index, device)).map(|(_, device)| device.clone()).collect();

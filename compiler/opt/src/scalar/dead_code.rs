@@ -57,7 +57,7 @@ pub fn retain_params(func: &mut Function, cfg: &Cfg, block: Block, keep: impl Fn
     func[block].params = params.into_iter().filter(|&param| keep(param)).collect();
 }
 
-/// Removes stores that a later one in the same block overwrites before anything could read them.
+/// Removes stores and copies that a later one in the same block overwrites before anything could read them.
 pub fn remove_overwritten_stores(func: &mut Function, facts: &Facts) {
     let cfg = Cfg::new(func);
     let objects = Objects::new(func, &cfg);
@@ -66,19 +66,19 @@ pub fn remove_overwritten_stores(func: &mut Function, facts: &Facts) {
         insts.reverse();
         insts.retain(|&inst| {
             let (node, places) = (&func[inst], places(func, &func[inst]));
-            for place in places.iter().filter(|place| !place.is_written) {
-                later.retain(|store| !objects.may_overlap(func, facts, *store, *place));
-            }
-            match (node.op, &node.args[..]) {
-                (op, _) if synchronizes(op) => later.clear(),
-                (Op::Store(_), [_, _]) => {
-                    if later.iter().any(|store| store.address == places[0].address && store.bytes >= places[0].bytes) {
+            match (node.op, &node.args[..], places.first().filter(|place| place.bytes.is_some())) {
+                (op, ..) if synchronizes(op) => later.clear(),
+                (Op::Store(_), [_, _], Some(&written)) | (Op::Copy(..), _, Some(&written)) => {
+                    if later.iter().any(|store| store.address == written.address && store.bytes >= written.bytes) {
                         return false;
                     }
                     later.truncate(MAX_TRACKED_STORES);
-                    later.push_front(places[0]);
+                    later.push_front(written);
                 }
                 _ => {}
+            }
+            for place in places.iter().filter(|place| !place.is_written) {
+                later.retain(|store| !objects.may_overlap(func, facts, *store, *place));
             }
             true
         });

@@ -1,7 +1,11 @@
 //! Loads or stores of neighbouring fields, as a `float4` or a struct leaves them.
 
+use rustc_hash::FxHashMap;
 use tandem_ir::{BinaryOp, Block, Builder, Cast, Function, Mem, Op, Rewrite, Type, Value};
 
+use super::divergence::{Among, Divergence};
+use super::levels::Levels;
+use super::{Axes, Tile};
 use crate::analysis::memory::split_offset;
 
 /// Accesses of one size at different offsets from one pointer, with nothing between them that could interfere.
@@ -70,16 +74,21 @@ pub fn runs(func: &Function, block: Block, window: impl Fn(Value, i64) -> Option
 }
 
 /// Makes one access of the narrow fields that fill a 16- or 32-bit word, so that the word is one lane.
-pub fn merge_narrow_accesses(func: &mut Function) {
-    let blocks = func.reverse_postorder().into_iter();
+pub fn merge_narrow_accesses(func: &mut Function, levels: &Levels, axes: Axes) {
+    let blocks = levels.cfg.order.iter().copied();
     let mut runs: Vec<_> = blocks.flat_map(|block| runs(func, block, |_, bytes| (bytes < 4).then_some(4))).collect();
     runs.retain(|run| run.members.len() > 1 && run.is_dense() && run.span() != 3);
     if runs.is_empty() {
         return;
     }
+    // Fields that the next lane reads too are contiguous as they are.
+    let divergence = Divergence::new(func, levels, Among::Tile(Tile { lanes: 16, rows: 1 }, axes));
+    runs.retain(|run| {
+        divergence.shape(run.base).form.stride().is_none_or(|stride| stride.abs() == run.span() || stride.abs() > 16)
+    });
     let members =
         runs.iter().enumerate().flat_map(|(index, run)| run.members.iter().map(move |&(at, inst)| (inst, (index, at))));
-    let members: rustc_hash::FxHashMap<_, _> = members.collect();
+    let members: FxHashMap<_, _> = members.collect();
     let mut words = vec![None; runs.len()];
     func.rewrite(|b, inst, node| {
         let Some(&(index, offset)) = members.get(&inst) else { return Rewrite::Keep };

@@ -189,12 +189,13 @@ impl Planner<'_> {
         let scalar = Plan { tile: Tile::SCALAR, analysis: None };
         polish(func, self.facts, self.unit.is_some());
         let Some(unit) = self.unit.filter(|_| Cfg::new(func).is_reducible()) else { return scalar };
-        adjacent::merge_narrow_accesses(func);
+
         let levels = |func: &mut Function| {
             let (cfg, loops) = close_loops(func);
             Levels::new(func, cfg, loops)
         };
         let mut analysed = levels(func);
+        adjacent::merge_narrow_accesses(func, &analysed, self.layout.axes);
         let Some(Choice { tile, is_ragged }) = choose_tile(func, &analysed, unit, self.layout.axes, self.layout.room)
         else {
             return scalar;

@@ -23,6 +23,9 @@ pub enum DeviceKind {
     FpgaEmulator,
 }
 
+/// Lists the kinds of device that are offered, in order.
+pub const DEVICES_VARIABLE: &str = "CL_CONFIG_DEVICES";
+
 /// The core's `tandem_lookup`. `path` is the name under which the shim was opened, which chooses an identity.
 pub type Lookup =
     unsafe extern "C" fn(handshake: u32, kind: DeviceKind, path: *const c_char, name: *const c_char) -> *mut c_void;

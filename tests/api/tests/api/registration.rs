@@ -69,6 +69,21 @@ fn the_emulator_can_stand_alone_under_any_name() {
 }
 
 #[test]
+fn devices_come_in_the_order_asked_for_and_intels_fpga_platform_first() {
+    let types = |options: &[&str], setting: Option<&str>| {
+        let mut command = tool("tandem");
+        command.arg("run").args(options).args(["--", "clinfo", "--raw"]);
+        let text = succeed(command.envs(setting.map(|devices| ("CL_CONFIG_DEVICES", devices))));
+        Vec::from_iter(text.lines().filter_map(|line| Some(line.split_once(" CL_DEVICE_TYPE ")?.1.trim().to_owned())))
+    };
+    let [cpu, fpga] = ["CL_DEVICE_TYPE_CPU", "CL_DEVICE_TYPE_ACCELERATOR"];
+    assert_eq!(types(&["--as-intel"], None), [fpga, cpu]);
+    assert_eq!(types(&["--as-intel=board"], Some("fpga-emu")), [fpga]);
+    assert_eq!(types(&["--as-intel"], Some("cpu")), [cpu]);
+    assert_eq!(types(&[], Some("FPGA-EMU, cpu")), [fpga, cpu]);
+}
+
+#[test]
 fn installing_leaves_another_vendors_icd_file_alone() {
     let prefix = folder(&[("etc/OpenCL/vendors/intel-cpu.icd", "/opt/intel/libintelocl.so\n")]);
     assert_has(

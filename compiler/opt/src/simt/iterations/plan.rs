@@ -12,8 +12,7 @@ use crate::analysis::use_counts;
 use crate::edit::canonical::close_loops;
 use crate::edit::variables;
 use crate::facts::Facts;
-use crate::pipeline::{polish, tidy};
-use crate::scalar::dead_code::remove_overwritten_stores;
+use crate::pipeline::polish;
 use crate::simt::cost::{Room, choose_tile};
 use crate::simt::divergence::{Among, Divergence};
 use crate::simt::levels::Levels;
@@ -79,8 +78,7 @@ impl Body {
         }
         self.spread_over_lanes(exit, &params, next, &carried, &tests);
         polish(&mut self.func, facts, true);
-        remove_overwritten_stores(&mut self.func, facts);
-        tidy(&mut self.func, facts, false);
+
         let (cfg, loops) = close_loops(&mut self.func);
         let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
         let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false };
