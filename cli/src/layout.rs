@@ -53,6 +53,12 @@ pub struct Registration {
     only: Option<Device>,
 }
 
+impl Registration {
+    pub fn has_two_platforms(self) -> bool {
+        self.as_intel.is_some() && self.only.is_none()
+    }
+}
+
 pub struct Prefix(PathBuf);
 
 impl Prefix {

@@ -60,6 +60,8 @@ pub fn run(options: Options) -> Result<ExitCode> {
     }
     if options.registration.as_intel.is_some() {
         command.envs(["INTELFPGAOCLSDKROOT", "ALTERAOCLSDKROOT"].map(|name| (name, prefix.sdk())));
+    }
+    if options.registration.has_two_platforms() {
         // Hosts take the first platform, and ocl-icd would sort the one with a CPU to the front.
         command.env("OCL_ICD_PLATFORM_SORT", "none");
         command.env(DEVICES_VARIABLE, env::var_os(DEVICES_VARIABLE).unwrap_or("fpga-emu,cpu".into()));

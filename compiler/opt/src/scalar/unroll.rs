@@ -1,6 +1,6 @@
 //! Unrolls loops whose trip count is constant, which turns array indices into constants and arrays into registers.
 
-use tandem_ir::{Block, Function, Op, Terminator, Unroll};
+use tandem_ir::{Block, Cfg, Function, Op, Terminator, Unroll};
 
 use crate::analysis::loops::Loop;
 use crate::analysis::memory::{Object, Objects, places, split_offset};
@@ -33,7 +33,7 @@ pub fn unroll_loops(func: &mut Function) -> bool {
     let mut chosen = Vec::new();
     for (id, body) in loops.all.iter() {
         let size = size(func, &body.blocks);
-        let budget = budget(func, &objects, body).min(MAX_FUNCTION_SIZE.saturating_sub(total));
+        let budget = budget(func, &cfg, &objects, body).min(MAX_FUNCTION_SIZE.saturating_sub(total));
         if !chosen.iter().any(|&(inner, _)| loops.contains(id, loops[inner].header))
             && let Some(trips) = trip_count(func, &cfg, body, (budget / size).max(1) as u64)
         {
@@ -50,7 +50,7 @@ pub fn unroll_loops(func: &mut Function) -> bool {
     true
 }
 
-fn budget(func: &Function, objects: &Objects, body: &Loop) -> usize {
+fn budget(func: &Function, cfg: &Cfg, objects: &Objects, body: &Loop) -> usize {
     let indexes = body.blocks.iter().flat_map(|&block| &func[block].insts).any(|&inst| match func[inst].op {
         Op::Channel(_) => func.as_const(func[inst].args[0]).is_none(),
         _ => places(func, &func[inst]).iter().any(|place| {
@@ -63,6 +63,7 @@ fn budget(func: &Function, objects: &Objects, body: &Loop) -> usize {
         // Each copy of a barrier would cost a loop over the work-items.
         _ if contains_op(func, &body.blocks, |op| op == Op::Barrier) => 0,
         Unroll::Full => REQUESTED_BUDGET,
+        Unroll::By(factor) if trip_count(func, cfg, body, factor.into()).is_some() => REQUESTED_BUDGET,
         _ if indexes => INDEXING_BUDGET,
         _ if body.is_innermost => PLAIN_BUDGET,
         _ => 0,

@@ -25,6 +25,12 @@ impl Simplifier<'_> {
                 let narrow = self.cast(Trunc, from.with_lane_type(Type::I32), x);
                 Some(self.cast(SToF, to, narrow))
             }
+            Trunc
+                if let Some(([low, _], at)) = self.joined(x)
+                    && at >= to.bits().into() =>
+            {
+                Some(self.cast(Trunc, to, low))
+            }
             Trunc => self.narrow(to, x),
             _ => None,
         }

@@ -66,6 +66,15 @@ impl Simplifier<'_> {
             }
             UDiv if constant.is_power_of_two() => self.binary_const(LShr, a, log, none),
             URem if constant.is_power_of_two() => self.binary_const(And, a, constant - 1, none),
+            LShr if let Some(([low, high], at)) = self.joined(a)
+                && at == constant
+                && self.range(low).is_natural()
+                && self.range(low).max >> at == 0
+                && self.range(high).is_natural()
+                && self.range(high).max >> (width - at) == 0 =>
+            {
+                high
+            }
             Xor if ty.is_bool() && self.func[a].op != Op::Binary(Xor) => return self.invert_compare(a),
             _ => {
                 let (x, inner) = self.with_constant(a, op)?;

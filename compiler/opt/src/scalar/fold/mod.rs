@@ -68,6 +68,14 @@ impl Simplifier<'_> {
         self.parts(value, op).and_then(|(x, constant)| Some((x, self.func.as_const(constant)?)))
     }
 
+    /// Matches `low | high << at`, as fields that were copied in one piece leave it.
+    fn joined(&self, value: Value) -> Option<([Value; 2], u64)> {
+        let (a, b) = self.parts(value, BinaryOp::Or)?;
+        [(a, b), (b, a)]
+            .into_iter()
+            .find_map(|(low, upper)| self.with_constant(upper, BinaryOp::Shl).map(|(high, at)| ([low, high], at)))
+    }
+
     /// Matches `not x`.
     fn negated(&self, value: Value) -> Option<Value> {
         self.with_constant(value, BinaryOp::Xor).filter(|&(_, bits)| bits == self.func.ty(value).mask()).map(|(x, _)| x)

@@ -1,17 +1,24 @@
 //! Packs scalar operations of one shape into vectors, as a `float16` or an unrolled loop leaves them in code that runs
 //! one work-item at a time.
 //!
-//! A *pack* is a list of scalars that would be the lanes of one vector. Stores to neighbouring addresses are the first
+//! A *pack* is a list of scalars that would be the lanes of one vector. Stores to neighbouring addresses and a loop's
+//! accumulators are the first
 //! packs, and their operands the next, through block parameters and down to neighbouring loads. Each vector operation
 //! goes where the last of its scalars stood; those that nothing needs any more are left for dead code removal.
 
+mod emit;
+
 use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::{Block, Cfg, Function, Node, Op, Type, Value};
 
+use self::emit::Emitter;
+use crate::analysis::loops::Loop;
 use crate::analysis::memory::{Objects, places, split_offset, synchronizes};
-use crate::analysis::{homes, use_counts};
+use crate::analysis::{edge_args, homes, uses};
+use crate::edit::canonical::canonicalize_loops;
+use crate::edit::variables::map_uses;
 use crate::facts::Facts;
 
 /// Fewer bytes are not worth a vector.
@@ -24,8 +31,10 @@ const MAX_PACKS: usize = 512;
 type Lanes = SmallVec<[Value; 16]>;
 
 pub fn pack_scalars(func: &mut Function, facts: &Facts, register_bytes: u32) {
-    let cfg = Cfg::new(func);
-    let seeds: Vec<_> = cfg.order.iter().flat_map(|&block| neighbouring_stores(func, block, register_bytes)).collect();
+    let (cfg, loops) = canonicalize_loops(func);
+    let stores = cfg.order.iter().flat_map(|&block| neighbouring_stores(func, block, register_bytes));
+    let seeds: Vec<_> =
+        stores.chain(loops.all.values().flat_map(|body| accumulators(func, body, register_bytes))).collect();
     if seeds.is_empty() {
         return;
     }
@@ -33,13 +42,48 @@ pub fn pack_scalars(func: &mut Function, facts: &Facts, register_bytes: u32) {
     for data in cfg.order.iter().map(|&block| &func[block]) {
         (data.params.iter().zip(0..)).chain(data.insts.iter().zip(0..)).for_each(|(&value, at)| positions[value] = at);
     }
-    let (objects, homes, uses) = (Objects::new(func, &cfg), homes(func, &cfg), use_counts(func));
+    let (objects, homes) = (Objects::new(func, &cfg), homes(func, &cfg));
+    let is_after_loop =
+        |block: Block, value: Value| loops.innermost(homes[value]).is_some_and(|id| !loops.contains(id, block));
+    let mut near_uses = SecondaryMap::new();
+    for &block in &cfg.order {
+        uses(func, block).filter(|&value| !is_after_loop(block, value)).for_each(|value| near_uses[value] += 1);
+    }
     let (packs, known) = Default::default();
-    let mut packer = Packer { func, facts, cfg: &cfg, objects, homes, positions, uses, packs, known };
-    seeds.into_iter().for_each(|stores| packer.try_from(stores));
-    let Packer { packs, homes, positions, .. } = packer;
-    Emitter { func, cfg: &cfg, packs: &packs, homes, positions, vectors: Vec::new(), after: FxHashMap::default() }
-        .run();
+    let mut packer =
+        Packer { func, facts, cfg: &cfg, objects, homes: &homes, positions: &positions, near_uses, packs, known };
+    seeds.into_iter().for_each(|lanes| packer.try_from(lanes));
+    let packs = packer.packs;
+    let (vectors, after) = Default::default();
+    let lanes = Emitter { func, cfg: &cfg, packs: &packs, homes: &homes, positions: &positions, vectors, after }.run();
+    for &block in cfg.order.iter().filter(|_| !lanes.is_empty()) {
+        map_uses(func, block, |b, value| match lanes.get(&value).filter(|_| is_after_loop(block, value)) {
+            Some(&(vector, lane)) => b.push(Op::Extract(lane), b.ty(value), &[vector]),
+            None => value,
+        });
+    }
+}
+
+/// Cuts a list of values of this size into the longest packs that fit a register.
+fn fill_registers(mut values: &[Value], bytes: u32, register_bytes: u32) -> impl Iterator<Item = Lanes> {
+    std::iter::from_fn(move || {
+        let most = Some(values.len().min((register_bytes / bytes) as usize))
+            .filter(|&most| most as u32 * bytes >= MIN_BYTES)?;
+        values.split_off(..1 << most.ilog2()).map(Lanes::from_slice)
+    })
+}
+
+/// Neighbouring parameters that a loop updates alike, as an array in registers leaves them.
+fn accumulators(func: &Function, body: &Loop, register_bytes: u32) -> Vec<Lanes> {
+    let next = edge_args(func, body.latch(), body.header);
+    let params: Vec<_> =
+        func[body.header].params.iter().zip(next).filter(|&(&param, _)| is_lane(func.ty(param))).collect();
+    let alike = params.chunk_by(|&(_, &a), &(_, &b)| (func[a].op, func[a].ty) == (func[b].op, func[b].ty));
+    let packs = |run: &[(&Value, &Value)]| {
+        let params: Vec<_> = run.iter().map(|&(&param, _)| param).collect();
+        fill_registers(&params, func.ty(params[0]).bytes(), register_bytes).collect::<Vec<_>>()
+    };
+    alike.flat_map(packs).collect()
 }
 
 /// Stores that fill a vector, in the order of their addresses.
@@ -54,12 +98,9 @@ fn neighbouring_stores(func: &Function, block: Block, register_bytes: u32) -> Ve
     let mut stores: Vec<_> = func[block].insts.iter().filter_map(store).collect();
     stores.sort();
     let mut seeds = Vec::new();
-    for mut run in stores.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && b.2.wrapping_sub(a.2) == a.1.into()) {
-        while let Some(&(_, bytes, ..)) = run.first().filter(|first| run.len() as u32 * first.1 >= MIN_BYTES) {
-            let (taken, rest) = run.split_at(1 << run.len().min((register_bytes / bytes) as usize).ilog2());
-            seeds.push(taken.iter().map(|store| store.3).collect());
-            run = rest;
-        }
+    for run in stores.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && b.2.wrapping_sub(a.2) == a.1.into()) {
+        let insts: Vec<_> = run.iter().map(|store| store.3).collect();
+        seeds.extend(fill_registers(&insts, run[0].1, register_bytes));
     }
     seeds
 }
@@ -68,7 +109,7 @@ fn is_lane(ty: Type) -> bool {
     !ty.is_vector() && !ty.is_ptr()
 }
 
-struct Pack {
+pub struct Pack {
     lanes: Lanes,
     /// `None` if the vector is put together from its scalars. For parameters, a pack for each edge.
     operands: Option<Vec<usize>>,
@@ -79,18 +120,19 @@ struct Packer<'a> {
     facts: &'a Facts<'a>,
     cfg: &'a Cfg,
     objects: Objects,
-    homes: SecondaryMap<Value, Block>,
-    positions: SecondaryMap<Value, u32>,
-    uses: SecondaryMap<Value, u32>,
+    homes: &'a SecondaryMap<Value, Block>,
+    positions: &'a SecondaryMap<Value, u32>,
+    /// A use after a value's loop does not count, since it can take a lane out of the vector.
+    near_uses: SecondaryMap<Value, u32>,
     packs: Vec<Pack>,
     known: FxHashMap<Lanes, usize>,
 }
 
 impl Packer<'_> {
-    /// Keeps the packs behind some stores if they save work.
-    fn try_from(&mut self, stores: Lanes) {
+    /// Keeps the packs behind a first one if they save work.
+    fn try_from(&mut self, lanes: Lanes) {
         let first = self.packs.len();
-        self.add(stores, first + MAX_PACKS);
+        self.add(lanes, first + MAX_PACKS);
         let added = &self.packs[first..];
         let mut inner_uses = FxHashMap::<Value, u32>::default();
         for &operand in added.iter().flat_map(|pack| pack.operands.iter().flatten()) {
@@ -99,12 +141,12 @@ impl Packer<'_> {
         let gain = |pack: &Pack| {
             let count = |test: &dyn Fn(Value) -> bool| pack.lanes.iter().filter(|&&lane| test(lane)).count() as i32;
             match pack.operands {
-                Some(_) => count(&|lane| self.uses[lane] <= inner_uses.get(&lane).copied().unwrap_or(0)) - 1,
+                Some(_) => count(&|lane| self.near_uses[lane] <= inner_uses.get(&lane).copied().unwrap_or(0)) - 1,
                 None if pack.lanes.iter().all(|&lane| lane == pack.lanes[0]) => -1,
                 None => -count(&|lane| !self.func[lane].op.is_floating()),
             }
         };
-        if added[0].operands.is_none() || added.iter().map(gain).sum::<i32>() <= 1 {
+        if added.first().is_none_or(|seed| seed.operands.is_none()) || added.iter().map(gain).sum::<i32>() <= 1 {
             self.packs.drain(first..).for_each(|pack| _ = self.known.remove(&pack.lanes));
         }
     }
@@ -214,79 +256,4 @@ fn incoming_edges<'a>(func: &'a Function, cfg: &'a Cfg, block: Block) -> impl It
     sources.flat_map(move |from| {
         func[from].term.successors().enumerate().filter(move |&(_, to)| to == block).map(move |(side, _)| (from, side))
     })
-}
-
-struct Emitter<'a> {
-    func: &'a mut Function,
-    cfg: &'a Cfg,
-    packs: &'a [Pack],
-    homes: SecondaryMap<Value, Block>,
-    positions: SecondaryMap<Value, u32>,
-    /// For each pack that is an operation, its result.
-    vectors: Vec<Option<Value>>,
-    /// New instructions, by the scalar that they follow.
-    after: FxHashMap<Value, Vec<Value>>,
-}
-
-impl Emitter<'_> {
-    fn run(&mut self) {
-        // All results get their numbers first, since parameters make cycles.
-        self.vectors = self.packs.iter().map(|pack| pack.operands.as_ref().map(|_| self.declare(pack))).collect();
-        for (pack, vector) in self.packs.iter().zip(self.vectors.clone()) {
-            if let (Some(operands), Some(vector)) = (&pack.operands, vector) {
-                self.define(pack, operands, vector);
-            }
-        }
-        let stores = self.packs.iter().flat_map(|pack| &pack.lanes).filter(|&&lane| self.func.ty(lane) == Type::VOID);
-        let stores: FxHashSet<_> = stores.copied().collect();
-        for &block in &self.cfg.order {
-            for inst in std::mem::take(&mut self.func[block].insts) {
-                let kept = (!stores.contains(&inst)).then_some(inst);
-                self.func[block].insts.extend(kept.into_iter().chain(self.after.remove(&inst).into_iter().flatten()));
-            }
-        }
-    }
-
-    fn declare(&mut self, pack: &Pack) -> Value {
-        let first = self.func[pack.lanes[0]].clone();
-        let ty = if first.ty == Type::VOID { first.ty } else { first.ty.with_lanes(pack.lanes.len() as u16) };
-        if first.op == Op::Param {
-            return self.func.add_param(self.homes[pack.lanes[0]], ty);
-        }
-        let flags = pack.lanes.iter().fold(first.flags, |flags, &lane| flags & self.func[lane].flags);
-        self.func.values.push(Node { ty, flags, ..first })
-    }
-
-    fn define(&mut self, pack: &Pack, operands: &[usize], vector: Value) {
-        let home = self.homes[pack.lanes[0]];
-        if self.func[vector].op == Op::Param {
-            for ((from, side), &operand) in
-                incoming_edges(self.func, self.cfg, home).collect::<Vec<_>>().into_iter().zip(operands)
-            {
-                let (arg, built) = self.operand(operand);
-                self.func[from].insts.extend(built);
-                self.func[from].term.edges_mut()[side].args.push(arg);
-            }
-            return;
-        }
-        let last = *pack.lanes.iter().max_by_key(|&&lane| self.positions[lane]).expect("a pack has lanes");
-        let address = matches!(self.func[vector].op, Op::Load(_) | Op::Store(_)).then(|| self.func[vector].args[0]);
-        let (args, built): (Vec<_>, Vec<_>) = operands.iter().map(|&operand| self.operand(operand)).unzip();
-        self.func[vector].args = address.into_iter().chain(args).collect();
-        self.after.entry(last).or_default().extend(built.into_iter().flatten().chain([vector]));
-    }
-
-    /// The vector for a pack, and the instruction that must be placed before its use, if it has to be put together.
-    fn operand(&mut self, index: usize) -> (Value, Option<Value>) {
-        let lanes = &self.packs[index].lanes;
-        let ty = self.func.ty(lanes[0]);
-        let constants: Option<Vec<_>> = lanes.iter().map(|&lane| self.func.as_const(lane)).collect();
-        if let Some(vector) = self.vectors[index].or_else(|| constants.map(|bits| self.func.constant_lanes(ty, bits))) {
-            return (vector, None);
-        }
-        let (op, args) =
-            if lanes.iter().all(|&lane| lane == lanes[0]) { (Op::Splat, &lanes[..1]) } else { (Op::Build, &lanes[..]) };
-        let built = self.func.values.push(Node::new(op, ty.with_lanes(lanes.len() as u16), args));
-        (built, Some(built))
-    }
 }
