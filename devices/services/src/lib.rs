@@ -8,7 +8,6 @@ mod printf;
 mod wide;
 
 pub use failure::take_failure;
-pub use printf::format as format_printf;
 
 /// Receives the bits of each argument and returns those of the result. Spare arguments hold any value.
 ///

@@ -22,7 +22,7 @@ pub unsafe extern "C" fn printf(text: u64, packet: u64, words: u64, _: u64, _: u
 
 /// Formats a packet of arguments, as the compiler lays it out. Also tells whether every specifier had a fitting
 /// argument; one that had not is shown as written.
-pub fn format(mut text: &[u8], mut packet: &[u64], string: impl Fn(u64) -> Vec<u8>) -> (Vec<u8>, bool) {
+fn format(mut text: &[u8], mut packet: &[u64], string: impl Fn(u64) -> Vec<u8>) -> (Vec<u8>, bool) {
     let (mut output, mut is_sound) = (Vec::new(), true);
     while let Some(percent) = text.iter().position(|&byte| byte == b'%') {
         output.extend(&text[..percent]);
