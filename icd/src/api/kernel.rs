@@ -193,8 +193,9 @@ pub fn sub_group_info(
     size_ret: Out<usize>,
 ) -> Result {
     let kernel = kernel.get()?;
-    let (limit, declaration) =
-        (kernel.inner.max_group_size(&kernel.device(device)?.driver)? as usize, kernel.inner.declaration());
+    let driver = &kernel.device(device)?.driver;
+    ensure!(driver.description().has("cl_khr_subgroups"), InvalidOperation, "the device has no sub-groups");
+    let (limit, declaration) = (kernel.inner.max_group_size(driver)? as usize, kernel.inner.declaration());
     let size = declaration.sub_group_size.unwrap_or(1) as usize;
     let product = |most: usize| {
         let count = input_size / size_of::<usize>();
