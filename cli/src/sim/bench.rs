@@ -220,7 +220,10 @@ pub struct File {
 
 impl File {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = String::from_utf8_lossy(&crate::source::read(path)?).trim_start_matches('\u{feff}').to_owned();
+        let text = String::from_utf8_lossy(&crate::source::read(path)?)
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         Ok(Self { path: path.to_owned(), text })
     }
 

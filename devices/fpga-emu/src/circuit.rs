@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use tandem_cpu::CompiledKernel;
 use tandem_ir::{ChannelId, Hint, HintArg, Module};
 use tandem_pipes::{End, Ring, Rings, Stream};
@@ -25,6 +26,8 @@ pub struct Circuit {
     pub streams: PrimaryMap<ChannelId, Option<Arc<Stream>>>,
     depth_mode: DepthMode,
     files: Vec<(String, End, SharedFile)>,
+    /// The units whose last launch failed.
+    pub failed: Mutex<FxHashSet<usize>>,
     /// The scheduler's answer to the last question of a waiting host.
     pub stall: Mutex<Option<Stall>>,
 }
@@ -90,6 +93,7 @@ impl Circuit {
             streams: PrimaryMap::new(),
             depth_mode,
             files: Vec::new(),
+            failed: Mutex::default(),
             stall: Mutex::default(),
         };
         for (id, channel) in &circuit.module.channels {

@@ -62,6 +62,8 @@ struct Directory<'a> {
     launches: &'a [Box<Task>],
     /// Launches that have not started, each with the task that holds it back.
     behind: Vec<(&'a Circuit, &'a Launch, &'a Task)>,
+    /// So it will not launch a failed kernel again in time.
+    host_waits: bool,
 }
 
 impl<'a> Waits<'a> {
@@ -87,7 +89,7 @@ impl<'a> Waits<'a> {
             .chain(autoruns)
             .map(|task| ((Arc::as_ptr(&task.job.circuit), task.unit), &**task))
             .collect();
-        let directory = Directory { units, launches, behind: behind.collect() };
+        let directory = Directory { units, launches, behind: behind.collect(), host_waits: question.is_some() };
         let awaited = question.map(|(_, wait)| {
             wait.awaited.iter().filter_map(|order| by_order.get(order)).map(|&index| NodeIndex::new(index)).collect()
         });
@@ -206,11 +208,7 @@ impl<'a> Directory<'a> {
                 (circuit.design.units[unit].kernel, || circuit.design.unit_name(&circuit.module, unit));
             let behind =
                 || self.behind.iter().find(|(other, launch, _)| ptr::eq(*other, circuit) && launch.kernel == kernel);
-            let failed = || {
-                self.launches
-                    .iter()
-                    .any(|launch| ptr::eq(&*launch.job.circuit, circuit) && launch.lost_peers.borrow().contains(&unit))
-            };
+            let failed = || self.host_waits && circuit.failed.lock().contains(&unit);
             match self.units.get(&(ptr::from_ref(circuit), unit)) {
                 Some(task) => Supplier::Running(task),
                 None if let Some((_, _, task)) = behind() => Supplier::Behind(name(), task),

@@ -228,6 +228,7 @@ impl Scheduler {
         if !self.circuits.iter().any(|known| Arc::ptr_eq(known, &job.circuit)) {
             self.circuits.push(job.circuit.clone());
         }
+        job.circuit.failed.lock().remove(&unit);
         job.open_files().map_err(explain)?;
         let stack = self.spare_stacks.pop().map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
         let stack = stack.map_err(|error| explain(format!("cannot have a stack: {error}")))?;
@@ -258,19 +259,13 @@ impl Scheduler {
     fn retire(&mut self, task: *const Task) {
         for task in self.remove(|other| ptr::eq(other, task)) {
             let failure = task.failure.take();
-            for other in self
-                .launches
-                .iter()
-                .filter(|other| failure.is_some() && Arc::ptr_eq(&other.job.circuit, &task.job.circuit))
-            {
-                other.lost_peers.borrow_mut().push(task.unit);
-            }
             self.complete(*task, failure.map_or(Ok(()), Err));
         }
     }
 
     fn complete(&mut self, task: Task, outcome: Result<(), String>) {
-        let Task { job, launch, stack, .. } = task;
+        let Task { job, launch, stack, unit, .. } = task;
+        job.circuit.failed.lock().extend(outcome.is_err().then_some(unit));
         self.spare_stacks.push(stack);
         self.host_is_away = false;
         let next =

@@ -39,8 +39,6 @@ pub struct Task {
     /// `None` for an autorun kernel.
     pub launch: RefCell<Option<Launched>>,
     pub failure: Cell<Option<String>>,
-    /// Units of the same program that failed while this task ran, and so will not do their part.
-    pub lost_peers: RefCell<Vec<usize>>,
     pub resting: Cell<bool>,
     /// Counts the times that the task was seen to achieve something, other than by blocking.
     pub works: Cell<u64>,
@@ -89,7 +87,6 @@ impl Task {
             job,
             launch: RefCell::new(None),
             failure: Cell::new(None),
-            lost_peers: RefCell::default(),
             resting: Cell::new(false),
             works: Cell::new(0),
             arrival: Cell::default(),

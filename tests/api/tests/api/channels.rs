@@ -238,3 +238,85 @@ fn polling_gives_the_same_interleaving_however_the_host_is_timed() {
     let runs = [0, 300, 1000, 2000, 3000].map(run);
     assert!(runs.iter().any(|first| runs.iter().filter(|other| *other == first).count() >= 4), "{runs:?}");
 }
+
+#[test]
+fn the_work_items_of_an_autorun_kernel_keep_coming() {
+    let host = Host::fpga();
+    let program = host.design(
+        "channel int c;
+         __attribute__((autorun, reqd_work_group_size(4, 1, 1))) kernel void ids() {
+             write_channel_intel(c, (int)(10 * get_global_id(0) + get_local_id(0)));
+         }
+         kernel void take(global int *out) { for (int i = 0; i < 6; i++) out[i] = read_channel_intel(c); }",
+    );
+    assert_eq!(host.result(program, "take", 6, &[]), [0, 11, 22, 33, 40, 51]);
+}
+
+#[test]
+fn kernels_take_turns_through_volatile_memory_and_atomics() {
+    let host = Host::fpga();
+    let program = host.design(
+        "kernel void ping(volatile global int *f) { for (int i = 1; i <= 20; i++) { f[0] = i; while (f[1] != i) {} } }
+         kernel void pong(global int *f) { for (int i = 1; i <= 20; i++) { while (atomic_or(f, 0) != i) {} atomic_inc(f + 1); } }",
+    );
+    let flags = host.buffer(&[0; 2]);
+    assert_eq!(["ping", "pong"].map(|name| host.start(program, name, &[Object(flags)])).map(wait), [0; 2]);
+    assert_eq!(host.read(flags), [20, 20]);
+}
+
+#[test]
+fn launches_of_one_kernel_from_two_queues_run_in_turn() {
+    let host = Host::fpga();
+    let program = host.design(
+        "channel int c;
+         kernel void put(int x) { for (int i = 0; i < 3; i++) write_channel_intel(c, x); }
+         kernel void take(global int *out) { for (int i = 0; i < 6; i++) out[i] = read_channel_intel(c); }",
+    );
+    (1..=2).for_each(|x| _ = host.start(program, "put", &[Int(x)]));
+    assert_eq!(host.result(program, "take", 6, &[]), [1, 1, 1, 2, 2, 2]);
+}
+
+#[test]
+fn a_waiting_design_uses_no_processor_time() {
+    if rerun(&[]).is_some() {
+        return;
+    }
+    let host = Host::fpga();
+    let program = host.design(
+        "channel int c, time;
+         AUTORUN kernel void clock() { for (int t = 0;; t++) write_channel_nb_intel(time, t); }
+         kernel void poll() { for (bool valid = false; !valid;) read_channel_nb_intel(c, &valid); }
+         kernel void put() { write_channel_intel(c, 0); }",
+    );
+    let poll = host.start(program, "poll", &[]);
+    let is_asleep = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("stat")).is_ok_and(|stat| stat.contains("(tandem-fpga) S"))
+    };
+    eventually(|| fs::read_dir("/proc/self/task").unwrap().flatten().any(is_asleep));
+    host.start(program, "put", &[]);
+    assert_eq!(wait(poll), 0);
+}
+
+#[test]
+fn the_host_maps_blocks_of_packets() {
+    let host = Host::fpga();
+    let program = host.design(
+        "#pragma OPENCL EXTENSION cl_intel_fpga_host_pipe : enable
+         #define HOST __attribute__((blocking, intel_host_accessible))
+         kernel void negate(read_only pipe int HOST in, write_only pipe int HOST out) {
+             for (int i = 0, x; i < 3; i++) { read_pipe(in, &x); x = -x; write_pipe(out, &x); }
+         }",
+    );
+    let map: extern "C" fn(Handle, u64, usize, &mut usize, &mut i32) -> Option<&'static mut [i32; 3]> =
+        host.extension(c"clMapHostPipeIntelFPGA");
+    let unmap: extern "C" fn(Handle, &[i32; 3], usize, &mut usize) -> i32 = host.extension(c"clUnmapHostPipeIntelFPGA");
+    let [down, up] = [cl::CL_MEM_HOST_WRITE_ONLY, cl::CL_MEM_HOST_READ_ONLY].map(|flags| host.pipe(flags, 8));
+    let negate = host.start(program, "negate", &[Object(down), Object(up)]);
+    let (mut size, mut code) = (0, 0);
+    let window = map(down, 0, 12, &mut size, &mut code).unwrap();
+    *window = [1, 2, 3];
+    assert_eq!([8, 4].map(|bytes| unmap(down, window, bytes, &mut size)), [0; 2]);
+    wait(negate);
+    assert_eq!(*map(up, 0, 32, &mut size, &mut code).unwrap(), [-1, -2, -3]);
+    assert_eq!(size, 12);
+}

@@ -123,3 +123,21 @@ fn an_index_out_of_range_fails_the_kernel_and_releases_its_partner() {
         &[":2: kernel `put` uses an index that is out of range for channel `c[2]`", "that has failed"],
     );
 }
+
+#[test]
+fn a_cycle_may_pass_through_two_queues() {
+    let host = Host::fpga();
+    let program = host.design(
+        "channel int c, d;
+         kernel void take_c() { read_channel_intel(c); }
+         kernel void put_c() { write_channel_intel(c, 0); }
+         kernel void take_d() { read_channel_intel(d); }
+         kernel void put_d() { write_channel_intel(d, 0); }",
+    );
+    let line = |names: [&str; 2]| {
+        let queue = host.queue();
+        names.map(|name| task(queue, kernel(program, name, &[])))[1]
+    };
+    assert_eq!([line(["take_c", "put_d"]), line(["take_d", "put_c"])].map(wait), [FAILED; 2]);
+    assert_has(&host.messages(), &["only `put_c` writes, and that is queued behind `take_d`"]);
+}

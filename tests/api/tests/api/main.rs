@@ -11,6 +11,7 @@ mod deadlocks;
 mod events;
 mod memory;
 mod programs;
+mod random_designs;
 mod registration;
 mod sdk;
 mod spirv;
