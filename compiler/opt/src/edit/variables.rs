@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tandem_ir::{Block, Builder, Cfg, Function, Op, Value, Var};
 
-/// Removes every `Get` and `Set`. May leave parameters that nothing uses.
+/// Removes every `Get` and `Set`.
 pub fn resolve(func: &mut Function) {
     if func.vars.is_empty() {
         return;
@@ -51,7 +51,7 @@ pub fn resolve(func: &mut Function) {
     func.resolve_aliases();
 }
 
-/// Adds parameters on the iterated dominance frontier of each variable that is read in a block before it is set there.
+/// Adds a parameter wherever a variable is live on the iterated dominance frontier of the blocks that set it.
 fn place_params(func: &mut Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(Var, Value)>> {
     let mut setters = SecondaryMap::<Var, SmallVec<[Block; 4]>>::new();
     let mut readers = SecondaryMap::<Var, SmallVec<[Block; 4]>>::new();
@@ -68,15 +68,23 @@ fn place_params(func: &mut Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<(Var,
     }
     let frontiers = frontiers(cfg);
     let mut added = SecondaryMap::<Block, Vec<(Var, Value)>>::new();
-    for (var, readers) in readers.iter().filter(|(_, readers)| !readers.is_empty()) {
+    // Each block is marked with the last variable that it sets, and the last that is live on entry to it.
+    let [mut sets, mut needs] = [(); 2].map(|()| SecondaryMap::<Block, Option<Var>>::new());
+    for (var, readers) in readers.iter_mut().filter(|(_, readers)| !readers.is_empty()) {
         let mut pending = std::mem::take(&mut setters[var]);
-        if matches!(pending[..], [only] if readers.iter().all(|&reader| reader != only && cfg.dominates(only, reader)))
-        {
+        let comes_first = |only: Block| readers.iter().all(|&reader| reader != only && cfg.dominates(only, reader));
+        if matches!(pending[..], [only] if comes_first(only)) {
             continue;
+        }
+        pending.iter().for_each(|&block| sets[block] = Some(var));
+        while let Some(block) = readers.pop() {
+            if needs[block].replace(var) != Some(var) {
+                readers.extend(cfg.predecessors(block).iter().copied().filter(|&from| sets[from] != Some(var)));
+            }
         }
         while let Some(block) = pending.pop() {
             for &join in &frontiers[block] {
-                if added[join].last().is_none_or(|&(last, _)| last != var) {
+                if needs[join] == Some(var) && added[join].last().is_none_or(|&(last, _)| last != var) {
                     added[join].push((var, func.add_param(join, func.vars[var])));
                     pending.push(join);
                 }
