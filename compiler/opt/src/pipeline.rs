@@ -112,6 +112,10 @@ pub fn lower(
     atomics::relax_group_atomics(&mut func);
     division::legalize_divisions(&mut func);
     tidy(&mut func, &facts, true);
+    if job.has_rows {
+        // The rows of a tile differ by constants, and the loops over work-items have come to light.
+        polish(&mut func, &facts, false);
+    }
     hoist::hoist_invariants(&mut func, &facts);
     let arena = bind(&mut func, module, kernel);
     // Arguments and slots have become plain addresses, about which nothing is known.

@@ -85,6 +85,7 @@ impl Sum {
             {
                 [part(0, 1 << by)][..].into()
             }
+            (Op::Cast(Cast::Trunc), _) if term.widening == Widening::None => [part(0, 1)][..].into(),
             (Op::Cast(Cast::ZExt), _) => [Term { widening: Widening::Unsigned, ..part(0, 1) }][..].into(),
             (Op::Cast(Cast::SExt), _) if term.widening != Widening::Unsigned => {
                 [Term { widening: Widening::Signed, ..part(0, 1) }][..].into()

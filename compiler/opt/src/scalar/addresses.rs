@@ -25,7 +25,8 @@ pub fn normalize_addresses(func: &mut Function, facts: &Facts, for_lanes: bool) 
     func.rewrite(|b, inst, node| {
         for (index, place) in places(b.func, node).into_iter().enumerate() {
             let (base, wide) = Sum::of_address(b.func, place.address);
-            if wide.terms.is_empty() {
+            // The base of a gather need not lie in its object.
+            if wide.terms.is_empty() || matches!(node.op, Op::Gather { .. } | Op::Scatter { .. }) {
                 continue;
             }
             let is_root = b.func[base].op.is_floating() || b.func.params().contains(&base);

@@ -5,14 +5,18 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{BinaryOp, Block, Function, Node, Op, Space, Terminator, UnaryOp, Value};
+use tandem_ir::{BinaryOp, Block, Cfg, Function, Node, Op, Space, Terminator, UnaryOp, Value};
 
 use super::divergence::{Among, Divergence, Form};
 use super::levels::{Level, Levels};
 use super::{Axes, Tile, VectorUnit};
+use crate::analysis::loops::Loops;
 use crate::analysis::memory::{places, synchronizes};
 use crate::analysis::{edge_args, homes, size, uses};
 use crate::edit::canonical::close_loops;
+use crate::facts::Facts;
+use crate::scalar::dead_code::remove_dead_code;
+use crate::scalar::pack::pack_scalars;
 
 /// How often a loop is assumed to run.
 const TRIPS: f32 = 16.0;
@@ -39,7 +43,14 @@ pub struct Choice {
     pub is_ragged: [bool; 2],
 }
 
-pub fn choose_tile(func: &Function, levels: &Levels, unit: VectorUnit, axes: Axes, room: Room) -> Option<Choice> {
+pub fn choose_tile(
+    func: &Function,
+    facts: &Facts,
+    levels: &Levels,
+    unit: VectorUnit,
+    axes: Axes,
+    room: Room,
+) -> Option<Choice> {
     let analyse = |rows| Divergence::new(func, levels, Among::Tile(Tile { lanes: 2 * unit.lanes(), rows }, axes));
     let one_row = analyse(1);
     if waits_for_others(func, levels, &one_row) {
@@ -61,10 +72,10 @@ pub fn choose_tile(func: &Function, levels: &Levels, unit: VectorUnit, axes: Axe
                 .flat_map(|rows| widths.map(|lanes| Tile { lanes, rows }));
             let copies = |tile: &Tile| usize::from(tile.lanes.div_ceil(unit.lanes()) * tile.rows);
             let tiles = tiles.filter(|tile| copies(tile) == 1 || copies(tile) * size <= MAX_EXPANDED_SIZE);
-            let homes = homes(func, &levels.cfg);
+            let (homes, left_by_packing) = (homes(func, &levels.cfg), left_by_packing(func, facts, unit));
             let time = |tile: Tile| {
                 let divergence = several_rows.as_ref().filter(|_| tile.rows > 1).unwrap_or(&one_row);
-                let time = Model { func, levels, homes: &homes, divergence, unit, tile }.time(None);
+                let time = Model { func, levels, homes: &homes, divergence, unit, tile, left_by_packing }.time(None);
                 let busy = room.size[0] as f32 / room.size[0].next_multiple_of(tile.lanes.into()) as f32;
                 // Of two tiles that are about as fast, the smaller compiles sooner.
                 time / f32::from(tile.lanes * tile.rows) / busy * (1.0 + 0.01 * copies(&tile) as f32)
@@ -76,6 +87,27 @@ pub fn choose_tile(func: &Function, levels: &Levels, unit: VectorUnit, axes: Axe
     };
     let is_ragged = [0, 1].map(|axis| !room.multiple[axis].is_multiple_of(tile.steps()[axis]));
     (tile.lanes > 1).then_some(Choice { tile, is_ragged })
+}
+
+fn left_by_packing(func: &Function, facts: &Facts, unit: VectorUnit) -> f32 {
+    let weigh = |func: &Function| {
+        let cfg = Cfg::new(func);
+        let loops = Loops::new(&cfg);
+        let work = |&inst: &Value| {
+            if func[inst].op == Op::Build { func.ty(inst).lanes.into() } else { scalar_work(&func[inst]) }
+        };
+        let in_block =
+            |&block: &Block| func[block].insts.iter().map(work).sum::<f32>() * TRIPS.powi(loops.depth(block) as i32);
+        cfg.order.iter().map(in_block).sum::<f32>()
+    };
+    if func.instructions().filter(|&inst| matches!(func[inst].op, Op::Store(_))).count() < 2 {
+        return 1.0;
+    }
+    let mut packed = func.clone();
+    pack_scalars(&mut packed, facts, unit.register_bytes);
+    let cfg = Cfg::new(&packed);
+    remove_dead_code(&mut packed, &cfg);
+    (weigh(&packed) / weigh(func)).min(1.0)
 }
 
 /// Exchanges the first two axes if the second walks through memory better, or the first is too short for a vector.
@@ -119,6 +151,8 @@ struct Model<'a> {
     divergence: &'a Divergence,
     unit: VectorUnit,
     tile: Tile,
+    /// The share of scalar code's work that remains once its scalars are packed.
+    left_by_packing: f32,
 }
 
 impl Model<'_> {
@@ -128,6 +162,9 @@ impl Model<'_> {
         let blocks: Vec<_> = self.levels.nodes(level).iter().copied().filter(is_own).collect();
         let insts = blocks.iter().flat_map(|&block| &self.func[block].insts);
         let mut work: f32 = insts.map(|&inst| self.work(inst)).sum();
+        if self.tile == Tile::SCALAR {
+            work *= self.left_by_packing;
+        }
         let copies = self.registers(4) * f32::from(self.tile.rows);
         work += blocks.iter().map(|&block| if self.parts_at(level, block) { 2.0 + copies } else { 0.5 }).sum::<f32>();
         if self.tile != Tile::SCALAR {
@@ -173,18 +210,7 @@ impl Model<'_> {
 
     fn work(&self, inst: Value) -> f32 {
         let node = &self.func[inst];
-        let once = match node.op {
-            Op::Host { .. } | Op::CallIndirect | Op::Copy(..) | Op::Fill(_) => 20.0,
-            Op::Atomic(_, Space::Local) => 1.5,
-            Op::Atomic(..) => 10.0,
-            Op::Binary(op) if op.is_division() => 5.0,
-            Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 4.0,
-            Op::Store(_) => 1.0,
-            Op::Load(_) | Op::Fma => 0.5,
-            Op::Query(..) | Op::PtrAdd => 0.05,
-            _ if node.ty.is_float() => 0.4,
-            _ => 0.27,
-        };
+        let once = scalar_work(node);
         if self.tile == Tile::SCALAR || self.divergence.shape(inst).form != Form::Varying {
             return once * self.rows(inst);
         }
@@ -209,7 +235,8 @@ impl Model<'_> {
         match (form, form.stride().map(|stride| stride.unsigned_abs() / u64::from(bytes.max(1)))) {
             // The longer the vector, the likelier it is to cross an edge.
             (Form::Likely(_), Some(0 | 1)) => 1.0 + self.registers(bytes) + gathered * lanes / 1024.0,
-            (Form::Linear(_), Some(0 | 1)) => self.registers(bytes),
+            // Less than a cache line may cost as much as a whole one.
+            (Form::Linear(_), Some(0 | 1)) => self.registers(bytes).max(2.0),
             (Form::Linear(_), Some(2..=16)) => 4.0 * self.registers(bytes),
             (Form::Linear(_), _) => gathered * 0.6,
             _ => gathered,
@@ -276,6 +303,21 @@ impl Model<'_> {
         most + masks
             + results.map(|&result| self.weight(result)).sum::<f32>()
             + outside.min(self.unit.registers as f32 / 2.0)
+    }
+}
+
+fn scalar_work(node: &Node) -> f32 {
+    match node.op {
+        Op::Host { .. } | Op::CallIndirect | Op::Copy(..) | Op::Fill(_) => 20.0,
+        Op::Atomic(_, Space::Local) => 1.5,
+        Op::Atomic(..) => 10.0,
+        Op::Binary(op) if op.is_division() => 5.0,
+        Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 4.0,
+        Op::Store(_) => 1.0,
+        Op::Load(_) | Op::Fma => 0.5,
+        Op::Query(..) | Op::PtrAdd => 0.05,
+        _ if node.ty.is_float() => 0.4,
+        _ => 0.27,
     }
 }
 

@@ -53,6 +53,7 @@ pub struct Job {
     /// Boxes of work-items should start at multiples of this. They must end at one too, if the geometry says they can.
     pub steps: [u64; 3],
     pub has_scalar_code: bool,
+    pub has_rows: bool,
 }
 
 pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit: Option<VectorUnit>) -> Job {
@@ -98,7 +99,8 @@ pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit
     }
     b.ret(&[]);
     ids.answer_queries(&mut job, geometry);
-    Job { func: job, steps, has_scalar_code: plans.iter().any(|plan| plan.analysis.is_none()) }
+    let has_rows = plans.iter().any(|plan| plan.tile.rows > 1);
+    Job { func: job, steps, has_rows, has_scalar_code: plans.iter().any(|plan| plan.analysis.is_none()) }
 }
 
 fn fix_group_size(func: &mut Function, geometry: Geometry) {
@@ -196,7 +198,8 @@ impl Planner<'_> {
         };
         let mut analysed = levels(func);
         adjacent::merge_narrow_accesses(func, &analysed, self.layout.axes);
-        let Some(Choice { tile, is_ragged }) = choose_tile(func, &analysed, unit, self.layout.axes, self.layout.room)
+        let Some(Choice { tile, is_ragged }) =
+            choose_tile(func, self.facts, &analysed, unit, self.layout.axes, self.layout.room)
         else {
             return scalar;
         };

@@ -14,6 +14,8 @@ struct Places {
     ty: Type,
     indices: Parts,
     scale: u32,
+    /// Each lane's distance from the base, where the indices are small constants.
+    offsets: Option<Vec<u32>>,
 }
 
 /// What one gather or scatter instruction takes.
@@ -29,7 +31,9 @@ impl Selector<'_> {
     fn places(&mut self, base: Value, indices: Value, scale: u8) -> Places {
         let narrow = self.operands(indices, Op::Cast(Cast::SExt)).filter(|&[x]| self.func.ty(x).bits() == 32);
         let (indices, base) = (narrow.map_or(indices, |[x]| x), self.address(base));
+        let offset = |index: u64| (index < 1 << 24).then(|| index as u32 * u32::from(scale));
         Places {
+            offsets: self.func.as_const_lanes(indices).and_then(|lanes| lanes.into_iter().map(offset).collect()),
             base: self.unindexed(base),
             ty: self.func.ty(indices),
             indices: self.parts(indices),
@@ -132,6 +136,10 @@ impl Selector<'_> {
     /// Puts the indices into scratch space, from where they are cheapest to take one by one. Lanes that are off are
     /// pointed at the space after them, which spares a branch for each.
     fn staged(&mut self, mut places: Places, mask: Option<Value>) -> Places {
+        places.offsets.take_if(|_| mask.is_some());
+        if places.offsets.is_some() {
+            return places;
+        }
         let pointers = places.ty.with_lane_type(Type::I64);
         let scratch = self.scratch(pointers.bytes() + 8);
         if let Some(mask) = mask {
@@ -156,6 +164,9 @@ impl Selector<'_> {
 
     /// The address of one lane, once the indices are staged.
     fn lane_address(&mut self, places: &Places, lane: u32) -> Address {
+        if let Some(offsets) = &places.offsets {
+            return places.base.plus(offsets[lane as usize]);
+        }
         let (index, bytes) = (self.fresh(GENERAL), places.ty.lane_bytes());
         let staged = self.scratch(0).plus(lane * bytes);
         self.general(scalar::SIGN_EXTEND, bytes, &[Arg::Def(index, 8), Arg::Memory(bytes as u8)]).address = staged;

@@ -1,7 +1,7 @@
 //! Rules for conversions.
 
 use tandem_ir::Cast::{self, Bitcast, FConvert, SExt, SToF, Trunc, UToF, ZExt};
-use tandem_ir::{Node, Op, Type, Value};
+use tandem_ir::{BinaryOp, Flags, Node, Op, Type, Value};
 
 use crate::scalar::simplify::Simplifier;
 
@@ -46,6 +46,16 @@ impl Simplifier<'_> {
             (Trunc, SExt) if self.range(source).fits(self.func.ty(between)) => resized(SExt),
             (Trunc, ZExt) if self.range(source).fits(self.func.ty(between)) && self.range(source).is_natural() => {
                 resized(ZExt)
+            }
+            // Going through a narrow type and back would cost a vector two rounds of shuffles.
+            (Trunc, ZExt) if from == to && to.bits() == 32 => {
+                let mask = self.func.ty(between).mask();
+                return Some(self.binary_const(BinaryOp::And, source, mask, Flags::empty()));
+            }
+            (Trunc, SExt) if from == to && to.bits() == 32 => {
+                let spare = (to.bits() - self.func.ty(between).bits()).into();
+                let raised = self.binary_const(BinaryOp::Shl, source, spare, Flags::empty());
+                return Some(self.binary_const(BinaryOp::AShr, raised, spare, Flags::empty()));
             }
             (FConvert, FConvert) if from.bits() < self.func.ty(between).bits() => FConvert,
             _ => return None,

@@ -82,7 +82,7 @@ impl Body {
         let (cfg, loops) = close_loops(&mut self.func);
         let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
         let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false };
-        let tile = choose_tile(&self.func, &levels, unit, AXES, room)?.tile;
+        let tile = choose_tile(&self.func, facts, &levels, unit, AXES, room)?.tile;
         let divergence = Divergence::new(&self.func, &levels, Among::Tile(tile, AXES));
         lanes_are_independent(&self.func, facts, &levels.cfg, &divergence, tile.lanes).then_some(Plan {
             body: self,
