@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use spirv::Op as Spv;
+use spirv::{FunctionParameterAttribute, Op as Spv};
 use tandem_clc::emit::Lanes;
 use tandem_ir::{Channel, ChannelId, Function, Global, GlobalId, Kernel, Module, Op, Query, SlotData, Space, Type};
 
 use crate::body::Writer;
 use crate::declarations::Declarations;
-use crate::symbols::FunctionInfo;
+use crate::symbols::{FunctionInfo, Parameter};
 use crate::types::Ty;
 use crate::words::Instruction;
 use crate::{Error, Id, Output, Result, names};
@@ -27,6 +27,9 @@ pub struct Task {
     pub name: String,
     /// A structure of the arguments, with objects in place of pointers that stand for copies.
     pub arguments: Ty,
+    pub result: Rc<Ty>,
+    /// 1 if the function's first parameter is the address for its result, else 0.
+    pub first_argument: usize,
     pub requests: ChannelId,
     pub responses: ChannelId,
     /// Its entries in [`Tasks::owners`].
@@ -64,7 +67,8 @@ impl Tasks {
                 let copies = sum(&sequences, id, &mut |caller| instances([&calls, &sequences], caller, &mut counts));
                 let entries = tasks.entry_count..tasks.entry_count + copies;
                 tasks.entry_count = entries.end;
-                let task = declarations.function(id).and_then(|function| Task::new(function, entries, module));
+                let task =
+                    declarations.function(id).and_then(|function| Task::new(declarations, function, entries, module));
                 tasks.all.insert(id, task.map_err(|reason| create.fail(reason))?);
             }
         }
@@ -123,8 +127,21 @@ fn instances(callers: [&Callers; 2], function: Id, counts: &mut FxHashMap<Id, u3
 }
 
 impl Task {
-    fn new(function: &FunctionInfo, entries: std::ops::Range<u32>, module: &mut Module) -> Result<Self> {
-        let types = function.params.iter().map(|param| Rc::clone(param.by_value.as_ref().unwrap_or(&param.ty)));
+    fn new(
+        declarations: &Declarations,
+        function: &FunctionInfo,
+        entries: std::ops::Range<u32>,
+        module: &mut Module,
+    ) -> Result<Self> {
+        let is_result =
+            |param: &&Parameter| declarations.decorations.has_attribute(param.id, FunctionParameterAttribute::Sret);
+        let (first_argument, result) = match function.params.first().filter(is_result) {
+            Some(param) => (1, declarations.pointee(&param.ty)?),
+            None => (0, function.result.clone()),
+        };
+        let types = function.params[first_argument..]
+            .iter()
+            .map(|param| Rc::clone(param.by_value.as_ref().unwrap_or(&param.ty)));
         let arguments = Ty::structure(types.collect(), false)?;
         let mangled = &module.functions[function.id].name;
         let name = names::demangle(mangled).unwrap_or_else(|| mangled.clone());
@@ -138,8 +155,8 @@ impl Task {
                 ..Channel::default()
             })
         };
-        let (requests, responses) = (channel("calls", arguments.size), channel("results", function.result.size));
-        Ok(Self { name, arguments, requests, responses, entries })
+        let (requests, responses) = (channel("calls", arguments.size), channel("results", result.size));
+        Ok(Self { name, arguments, result, first_argument, requests, responses, entries })
     }
 }
 
@@ -169,12 +186,12 @@ fn serve(writer: &mut Writer, task: &Task, function: &FunctionInfo) -> Result {
     let code = &mut writer.emit.code;
     let (head, copy) = (code.func.add_block(), code.query(Query::ComputeId, 0));
     let [request, response] =
-        [&task.arguments, &function.result].map(|ty| code.func.add_slot(SlotData::temporary(ty.size.max(1), ty.align)));
+        [&task.arguments, &task.result].map(|ty| code.func.add_slot(SlotData::temporary(ty.size.max(1), ty.align)));
     code.jump(head, &[]);
     (code.block, code.pos) = (head, code.func.pos);
     writer.transfer(task.requests, copy, request, false);
-    let mut args = Lanes::new();
-    for (param, index) in function.params.iter().zip(0..) {
+    let mut args = Lanes::from_elem(response, task.first_argument);
+    for (param, index) in function.params[task.first_argument..].iter().zip(0..) {
         let address = writer.emit.code.ptr_offset(request, task.arguments.member(index)?.1 as i64);
         match param.by_value {
             Some(_) => args.push(address),

@@ -95,6 +95,10 @@ impl Writer<'_> {
 
     fn bitcast(&mut self, x: &Translated, to: &Ty) -> Result<Lanes> {
         let (from_bits, to_bits) = (element_bits(&x.ty)?, element_bits(to)?);
+        if matches!(x.ty.kind, Kind::Pointer(..)) && to.lanes() == 1 && to_bits != from_bits {
+            // Not valid, but DPC++ writes it for the arguments of tasks, which look past it.
+            return self.undefined(to);
+        }
         let total = from_bits * x.ty.lanes() as u32;
         ensure!(total == to_bits * to.lanes() as u32 && total <= 1 << 15, "the types differ in size");
         let fills_leaves = |bits: u32| bits.is_multiple_of(64) || Type::int(bits as u16).lane_bytes() * 8 == bits;

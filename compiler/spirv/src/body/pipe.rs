@@ -7,6 +7,7 @@ use tandem_ir::{AtomicOp, BinaryOp, Cast, ChannelId, Condition, Op, Space, Type,
 
 use super::{Operation, Writer};
 use crate::tasks::Task;
+use crate::types::Kind;
 use crate::words::{first, split};
 use crate::{Id, Result, ensure};
 
@@ -139,9 +140,12 @@ impl<'w> Writer<'w> {
     pub(super) fn start_task(&mut self, args: &[u32]) -> Result {
         let ([_, function, copy, capacity], args) = split(args)?;
         let ((id, task), copy) = (self.task(function)?, self.index(copy, false)?);
-        let (params, packet) = (&self.declarations.function(id)?.params, self.temporary(&task.arguments));
+        let (params, packet) =
+            (&self.declarations.function(id)?.params[task.first_argument..], self.temporary(&task.arguments));
         ensure!(args.len() == params.len(), "`{}` takes {} arguments", task.name, params.len());
         for ((&arg, param), index) in args.iter().zip(params).zip(0..) {
+            // If the result comes through a parameter, DPC++ 2024 casts each pointer to the type of the one before.
+            let arg = if let Kind::Pointer(..) = param.ty.kind { self.uncast(arg)? } else { arg };
             let (value, address) =
                 (self.value(arg)?, self.emit.code.ptr_offset(packet, task.arguments.member(index)?.1 as i64));
             self.check(&param.ty, &value.lanes)?;
@@ -157,10 +161,15 @@ impl<'w> Writer<'w> {
         Ok(())
     }
 
+    fn uncast(&mut self, id: Id) -> Result<Id> {
+        let is_pointer = matches!(self.value(id)?.ty.kind, Kind::Pointer(..));
+        Ok(if is_pointer { id } else { self.declarations.origins.root(id) })
+    }
+
     fn task_result(&mut self, operation: &Operation) -> Result<Lanes> {
         let [_, function, copy, capacity] = first(operation.args)?;
-        let ((id, task), copy) = (self.task(function)?, self.index(copy, false)?);
-        let result = &self.declarations.function(id)?.result;
+        let ((_, task), copy) = (self.task(function)?, self.index(copy, false)?);
+        let result = &task.result;
         let packet = self.temporary(result);
         self.deepen(task.responses, capacity)?;
         self.transfer(task.responses, copy, packet, false);

@@ -17,7 +17,7 @@ using Pairs = sycl::ext::intel::pipe<class PairsId, Pair, 2>;
 using Unused = sycl::ext::intel::pipe<class UnusedId, int>;
 oneapi::device_global<int, decltype(oneapi::properties(oneapi::device_image_scope))> sent;
 
-long product(Pair pair, int extra) { return (pair.small + extra) * pair.large; }
+Pair product(Pair pair, int extra, long *zero) { return {0, (pair.small + extra) * pair.large + *zero}; }
 
 void submit(sycl::queue queue, long *data) {
     queue.single_task<class Producer>([=] {
@@ -32,10 +32,10 @@ void submit(sycl::queue queue, long *data) {
         long sums[2] = {};
         for (int i = 0; i < data[10]; i++) {
             Pair pair = Pairs::read();
-            squares.async(pair, 0);
-            oblongs.async(pair, 1);
-            sums[0] += squares.get();
-            sums[1] += oblongs.get();
+            squares.async(pair, 0, data);
+            oblongs.async(pair, 1, data);
+            sums[0] += squares.get().large;
+            sums[1] += oblongs.get().large;
         }
         bool arrived;
         Unused::read(arrived);
