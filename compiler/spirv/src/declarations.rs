@@ -33,6 +33,9 @@ pub struct Definition<'w> {
     pub operands: Vec<u32>,
 }
 
+/// An execution mode, whether its operands are ids, and those.
+type Mode<'w> = (ExecutionMode, bool, &'w [u32]);
+
 #[derive(Default)]
 pub struct Declarations<'w> {
     pub names: FxHashMap<Id, String>,
@@ -41,8 +44,8 @@ pub struct Declarations<'w> {
     pub origins: Origins,
     pub sets: FxHashMap<Id, Set>,
     pub entry_points: Vec<Instruction<'w>>,
-    /// By function: each execution mode, whether its operands are ids, and those.
-    pub modes: FxHashMap<Id, Vec<(ExecutionMode, bool, &'w [u32])>>,
+    /// By function.
+    pub modes: FxHashMap<Id, Vec<Mode<'w>>>,
     /// No kernel forbids fusing multiplications and additions.
     pub may_contract: bool,
     types: FxHashMap<Id, Rc<Ty>>,

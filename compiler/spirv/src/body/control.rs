@@ -1,6 +1,6 @@
 //! Blocks, branches and calls.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op as Spv;
 use tandem_clc::emit::Lanes;
 use tandem_ir::{Block, Edge, Function, Op, Pos, Space, Terminator, Type, Value};
@@ -34,20 +34,19 @@ pub fn translate(declarations: &Declarations, info: &FunctionInfo, output: &mut 
     writer.emit.code.jump(sources[&entry].block, &[]);
 
     // Branches wait until all blocks are translated, as the values that phis take may come later.
-    let (mut work, mut ends, mut incoming) = (vec![entry], FxHashMap::default(), FxHashMap::default());
-    let mut order = Vec::new();
+    let (mut work, mut seen) = (vec![entry], FxHashSet::default());
+    let (mut ends, mut incoming) = (Vec::new(), Incoming::default());
     while let Some(label) = work.pop() {
         let source = &sources[&label];
-        if !ends.contains_key(&label) {
+        if seen.insert(label) {
             writer.block(label, source, &sources, &mut incoming)?;
-            ends.insert(label, (writer.emit.code.block, writer.cursor.pos()));
-            order.push(label);
+            ends.push((label, writer.emit.code.block, writer.cursor.pos()));
             let targets = writer.targets(source.last, &sources).map_err(|reason| source.last.fail(reason))?;
             work.extend(targets.into_iter().rev().map(|(_, target)| target));
         }
     }
-    for label in order {
-        (writer.emit.code.block, writer.emit.code.pos) = ends[&label];
+    for (label, block, pos) in ends {
+        (writer.emit.code.block, writer.emit.code.pos) = (block, pos);
         let last = sources[&label].last;
         writer.terminate(label, last, &sources, &incoming).map_err(|reason| last.fail(reason))?;
     }
