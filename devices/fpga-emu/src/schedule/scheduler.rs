@@ -31,8 +31,10 @@ const GRACE: Duration = Duration::from_millis(50);
 const LINGER: Duration = Duration::from_micros(50);
 /// Nothing announces a change in memory or in a file, so kernels that wait for one look again after growing pauses.
 const PAUSES: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
-/// How often a design that never falls quiet is searched for deadlocks.
+/// How often a design that never falls quiet is searched for deadlocks, at most. A large one spends no more than
+/// one part in `SEARCH_SHARE` of its time on that.
 const SEARCH_INTERVAL: Duration = Duration::from_millis(20);
+const SEARCH_SHARE: u32 = 50;
 
 /// Boxed, because queues and rings point to tasks.
 type Tasks = Vec<Box<Task>>;
@@ -52,7 +54,7 @@ pub struct Scheduler {
     pause: Duration,
     /// The host let the grace period pass, and nothing has happened since to which it might react.
     host_is_away: bool,
-    searched: Instant,
+    next_search: Instant,
     engine: Box<Engine>,
 }
 
@@ -96,7 +98,7 @@ impl Scheduler {
             barren: 0,
             pause: PAUSES[0],
             host_is_away: false,
-            searched: Instant::now(),
+            next_search: Instant::now() + SEARCH_INTERVAL,
         };
         while let Err(reason) = os::guarded(|| {
             scheduler.run();
@@ -114,10 +116,7 @@ impl Scheduler {
                 Some(order) => self.obey(order),
                 None if quiet => self.fall_asleep(),
                 None => {
-                    self.answer_questions();
-                    if self.searched.elapsed() > SEARCH_INTERVAL {
-                        self.search_deadlock();
-                    }
+                    self.search_now_and_then();
                     self.engine.rouse();
                 }
             }
@@ -298,9 +297,17 @@ impl Scheduler {
         held.into_iter().for_each(|(_, launched)| (launched.done)(Err(String::new())));
     }
 
+    /// While kernels run. Part of a design may be dead although the rest is not.
+    fn search_now_and_then(&mut self) {
+        let start = Instant::now();
+        if start >= self.next_search {
+            _ = self.answer_questions() || self.search_deadlock();
+            self.next_search = start + SEARCH_INTERVAL.max(SEARCH_SHARE * start.elapsed());
+        }
+    }
+
     /// Fails the launches that can never go on, whatever the host does. Says whether there were any.
     fn search_deadlock(&mut self) -> bool {
-        self.searched = Instant::now();
         !self.launches.is_empty() && self.examine(None)
     }
 
