@@ -2,6 +2,7 @@
 
 use tandem_ir::{Cfg, Function, Kernel, Module, Op, Query, Rewrite, Terminator, verify_function};
 
+use crate::analysis::loops::Loops;
 use crate::edit::copy::compact;
 use crate::edit::variables;
 use crate::facts::{Facts, Pointee};
@@ -91,6 +92,10 @@ pub fn lower(
     }
     for block in func.blocks.values_mut().filter(|block| block.term == Terminator::Stop) {
         block.term = Terminator::Return(Default::default());
+    }
+    // Hints tell the kernel's own loops from those that are about to be put around it.
+    for body in Loops::new(&Cfg::new(&func)).all.values() {
+        func[body.header].loop_hints.get_or_insert_default();
     }
     legalize_types(&mut func);
     if target.has_fma {

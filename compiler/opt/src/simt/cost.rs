@@ -239,7 +239,8 @@ impl Model<'_> {
             (Form::Linear(_), Some(0 | 1)) => self.registers(bytes).max(2.0),
             (Form::Linear(_), Some(2..=16)) => 4.0 * self.registers(bytes),
             (Form::Linear(_), _) => gathered * 0.6,
-            _ => gathered,
+            // Lanes that each walk their own row soon evict each other's cache lines.
+            _ => gathered * (1.0 + lanes / 32.0),
         }
     }
 
