@@ -74,6 +74,8 @@ pub struct Lowered {
     pub arena: ArenaSize,
     /// What the bounds of a job of work-items are multiples of, except at the end of the range.
     pub steps: [u64; 3],
+    /// The dimensions of a job, from that of its innermost loop outwards.
+    pub order: [u8; 3],
 }
 
 /// Takes a flattened kernel without channel or pipe operations.
@@ -128,7 +130,7 @@ pub fn lower(
     hoist::hoist_invariants(&mut func, &general);
     tidy(&mut func, &general, false);
     sink::sink_to_uses(&mut func);
-    Lowered { func: checked(func), arena, steps: job.steps }
+    Lowered { func: checked(func), arena, steps: job.steps, order: job.order }
 }
 
 fn checked(func: Function) -> Function {

@@ -99,7 +99,8 @@ impl Call {
     pub unsafe fn run_in_parallel(&self) -> Result<(), String> {
         let (arena, mut failure) = (self.arena(Arena::take_spare())?, None);
         for part in &self.parts {
-            let (grid, estimate) = (Grid::new(part.job, part.variant.steps), part.variant.estimate(part.items));
+            let (grid, estimate) =
+                (Grid::new(part.job, part.variant.steps, part.variant.order), part.variant.estimate(part.items));
             let worth = estimate.map_or(u64::MAX, |time| time.div_duration_f32(LEAST_SHARE) as u64);
             let threads = worth.min(grid.cells()).clamp(1, parallel::cores() as u64);
             let start = Instant::now();

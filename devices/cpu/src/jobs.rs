@@ -50,16 +50,23 @@ pub fn groups_by_size(global: [u64; 3], local: [u64; 3]) -> SmallVec<[([u64; 3],
     parts
 }
 
-/// A box as a grid of cells, numbered with the first dimension fastest.
+/// A box as a grid of cells, numbered in the order in which code walks them.
 pub struct Grid {
     whole: Job,
     cell: [u64; 3],
+    /// The dimensions, fastest first, and how many cells each has.
+    order: [u8; 3],
     counts: [u64; 3],
 }
 
 impl Grid {
-    pub fn new(whole: Job, cell: [u64; 3]) -> Self {
-        Self { whole, cell, counts: [0, 1, 2].map(|at| (whole[at + 3] - whole[at]).div_ceil(cell[at])) }
+    pub fn new(whole: Job, cell: [u64; 3], order: [u8; 3]) -> Self {
+        Self {
+            whole,
+            cell,
+            order,
+            counts: order.map(usize::from).map(|at| (whole[at + 3] - whole[at]).div_ceil(cell[at])),
+        }
     }
 
     pub fn cells(&self) -> u64 {
@@ -78,11 +85,13 @@ impl Grid {
                 [x, ..] => [left.min(width - x), 1, 1],
             };
             start += size.iter().product::<u64>();
-            Some(std::array::from_fn(|index| {
-                let dimension = index % 3;
-                let cells = at[dimension] + if index < 3 { 0 } else { size[dimension] };
-                self.whole[dimension].saturating_add(cells * self.cell[dimension]).min(self.whole[dimension + 3])
-            }))
+            let mut job = self.whole;
+            for (axis, dimension) in self.order.map(usize::from).into_iter().enumerate() {
+                let edge = |cells: u64| self.whole[dimension].saturating_add(cells * self.cell[dimension]);
+                job[dimension] = edge(at[axis]);
+                job[dimension + 3] = edge(at[axis] + size[axis]).min(self.whole[dimension + 3]);
+            }
+            Some(job)
         })
     }
 }
@@ -132,8 +141,8 @@ mod tests {
         for (whole, cell) in
             [([3, 0, 1, 40, 7, 4], [8, 2, 1]), ([0, 0, 0, 1, 1, 1], [16, 1, 1]), ([0, 5, 0, 3, 90, 9], [1; 3])]
         {
-            for threads in 1..5 {
-                let grid = Grid::new(whole, cell);
+            for (threads, order) in (1..5).zip([[0, 1, 2], [1, 0, 2]].repeat(2)) {
+                let grid = Grid::new(whole, cell, order);
                 let dealer = Dealer::new(grid.cells(), threads, 1);
                 let mut dealt: Vec<_> = dealer.take().flat_map(|cells| grid.boxes(cells)).flat_map(points).collect();
                 dealt.sort();

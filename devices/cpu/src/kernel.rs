@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 use tandem_ir::{Function, Kernel};
 use tandem_jit::Executable;
-use tandem_opt::{ArenaSize, Assumptions, Geometry, SMALL_OBJECT, SMALL_RANGE};
+use tandem_opt::{ArenaSize, Assumptions, Geometry, Lowered, SMALL_OBJECT, SMALL_RANGE};
 use tandem_runtime::device::{Arg, Launch};
 use tandem_runtime::{log, os};
 
@@ -37,6 +37,7 @@ pub(crate) struct Variant {
     pub code: Executable,
     pub arena: ArenaSize,
     pub steps: [u64; 3],
+    pub order: [u8; 3],
     /// The time of one work-item in the last launch; 0 before the first.
     picoseconds: AtomicU64,
 }
@@ -123,8 +124,8 @@ impl CompiledKernel {
         let code = tandem_codegen::compile(&lowered.func, generator).map_err(|error| failed(&error))?;
         self.dump(variants.len(), &lowered.func, &code.bytes);
         let code = Executable::load(&code).map_err(|error| failed(&error))?;
-        let (arena, steps) = (lowered.arena, lowered.steps);
-        variants.push(Arc::new(Variant { assumptions, code, arena, steps, picoseconds: AtomicU64::new(0) }));
+        let Lowered { arena, steps, order, .. } = lowered;
+        variants.push(Arc::new(Variant { assumptions, code, arena, steps, order, picoseconds: AtomicU64::new(0) }));
         Ok(variants[variants.len() - 1].clone())
     }
 

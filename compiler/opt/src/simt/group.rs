@@ -52,6 +52,8 @@ pub struct Job {
     pub func: Function,
     /// Boxes of work-items should start at multiples of this. They must end at one too, if the geometry says they can.
     pub steps: [u64; 3],
+    /// The dimensions of a box, from that of its innermost loop outwards.
+    pub order: Axes,
     pub has_scalar_code: bool,
     pub has_rows: bool,
 }
@@ -86,8 +88,9 @@ pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit
     job.vars.clear();
     let ids =
         Ids { group: [(); 3].map(|()| job.vars.push(Type::I64)), item: [(); 3].map(|()| job.vars.push(Type::I64)) };
-    let mut steps = [1; 3];
+    let (mut steps, mut order) = ([1; 3], [0, 1, 2]);
     if matches!(geometry, Geometry::Items { .. }) {
+        order = layout.axes;
         layout.axes.iter().zip(plans[0].tile.steps()).for_each(|(&axis, step)| steps[usize::from(axis)] = step);
     }
     let emitter =
@@ -100,7 +103,7 @@ pub fn build_job(mut func: Function, facts: &mut Facts, geometry: Geometry, unit
     b.ret(&[]);
     ids.answer_queries(&mut job, geometry);
     let has_rows = plans.iter().any(|plan| plan.tile.rows > 1);
-    Job { func: job, steps, has_rows, has_scalar_code: plans.iter().any(|plan| plan.analysis.is_none()) }
+    Job { func: job, steps, order, has_rows, has_scalar_code: plans.iter().any(|plan| plan.analysis.is_none()) }
 }
 
 fn fix_group_size(func: &mut Function, geometry: Geometry) {
