@@ -232,6 +232,8 @@ impl Scheduler {
         let stack = self.spare_stacks.pop().map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
         let stack = stack.map_err(|error| explain(format!("cannot have a stack: {error}")))?;
         self.started += 1;
+        // How often an idle scheduler woke up and drew numbers depends on timing, so each task starts a new sequence.
+        self.random = self.mailbox.seed.map(|seed| fastrand::Rng::with_seed(seed ^ (self.started as u64) << 40));
         let task = Task::new(&self.engine, job, unit, stack, self.started)?;
         self.traits = self.traits.with(&task);
         self.engine.push(&task);
