@@ -22,56 +22,64 @@ struct Options {
     /// The first is compared with the best of the others
     #[arg(required_unless_present = "child")]
     runtimes: Vec<String>,
-    /// Workloads handle about the square of this many elements; a multiple of 64
-    #[arg(long, default_value_t = 1024)]
-    side: usize,
-    /// Run only the workloads whose name contains this
-    #[arg(long, default_value = "")]
-    only: String,
+    /// Workloads handle about the square of this many elements; powers of two from 128 on
+    #[arg(long, value_delimiter = ',', default_values_t = [128, 1024])]
+    side: Vec<usize>,
+    /// Run only the workloads whose name contains one of these
+    #[arg(long, value_delimiter = ',', default_value = "")]
+    only: Vec<String>,
     #[arg(long, hide = true)]
     child: Option<usize>,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    ensure!(options.side > 0 && options.side.is_multiple_of(64), "--side must be a multiple of 64");
-    let workloads = options.suite.workloads(options.side);
+    ensure!(options.side.iter().all(|&side| side >= 128 && side.is_power_of_two()), "a side is 128, 256, 512, ...");
     if let Some(index) = options.child {
-        let Measurement { first, seconds, digest } = measure(options.suite, &workloads[index])?;
-        println!("{first} {seconds} {digest}");
+        let Measurement { first, seconds, digest, memory } =
+            measure(options.suite, &options.suite.workloads(options.side[0])[index])?;
+        println!("{first} {seconds} {digest} {memory}");
         return Ok(());
     }
-    let names = workloads.iter().filter_map(|launches| launches.last()).map(|launch| launch.kernel).enumerate();
+    options.side.iter().try_for_each(|&side| compare(&options, side))
+}
+
+fn compare(options: &Options, side: usize) -> Result<()> {
+    println!("side {side}");
+    let names = options.suite.workloads(side).into_iter().map(|workload| workload.name()).enumerate();
     let mut ratios = Vec::new();
-    for (index, name) in names.filter(|(_, name)| name.contains(&options.only)) {
-        let results = options.runtimes.iter().map(|runtime| in_child(&options, index, runtime));
+    for (index, name) in names.filter(|(_, name)| options.only.iter().any(|part| name.contains(part))) {
+        let results = options.runtimes.iter().map(|runtime| in_child(options.suite, side, index, runtime));
         let results = results.collect::<Result<Vec<_>>>().with_context(|| name)?;
         let (own, others) = results.split_first().context("no runtime")?;
         let agrees = |other: &Measurement| (other.digest - own.digest).abs() <= TOLERANCE * own.digest.abs();
         ensure!(others.iter().all(agrees), "{name}: the runtimes' results differ");
         let ratio =
-            |time: fn(&Measurement) -> f64| others.iter().map(time).reduce(f64::min).unwrap_or(time(own)) / time(own);
-        ratios.push([ratio(|result| result.seconds), ratio(|result| result.first)]);
-        let times: String = results.iter().map(|result| format!("{:10.3}", result.seconds * 1e3)).collect();
-        println!("{name:16}{times} ms{:8.2}x", ratios[ratios.len() - 1][0]);
+            |cost: fn(&Measurement) -> f64| others.iter().map(cost).reduce(f64::min).unwrap_or(cost(own)) / cost(own);
+        ratios.push([ratio(|result| result.seconds), ratio(|result| result.first), ratio(|result| result.memory)]);
+        let times: String = results.iter().map(|result| format!("{:10.4}", result.seconds * 1e3)).collect();
+        println!("{name:18}{times} ms{:8.2}x   first {:.1} ms", ratios[ratios.len() - 1][0], own.first * 1e3);
     }
-    let mean = |at: usize| (ratios.iter().map(|ratios| ratios[at].ln()).sum::<f64>() / ratios.len() as f64).exp();
-    println!("geometric mean {:.2}x; from source to first result {:.0}x", mean(0), mean(1));
+    let [speed, first, memory] =
+        [0, 1, 2].map(|at| (ratios.iter().map(|ratios| ratios[at].ln()).sum::<f64>() / ratios.len() as f64).exp());
+    println!("geometric mean {speed:.2}x; from source to first result {first:.0}x; {memory:.1}x less memory");
     Ok(())
 }
 
-fn in_child(options: &Options, index: usize, runtime: &str) -> Result<Measurement> {
-    let suite = options.suite.to_possible_value().context("suites have names")?;
+fn in_child(suite: Suite, side: usize, index: usize, runtime: &str) -> Result<Measurement> {
+    let suite = suite.to_possible_value().context("suites have names")?;
     let settings = runtime.split(',').map(|setting| setting.split_once('=').context("a setting is NAME=VALUE"));
     let cache = tempfile::tempdir()?;
     let output = Command::new(std::env::current_exe()?)
-        .args([suite.get_name(), "--side", &options.side.to_string(), "--child", &index.to_string()])
+        .args([suite.get_name(), "--side", &side.to_string(), "--child", &index.to_string()])
         .env("XDG_CACHE_HOME", cache.path())
         .envs(settings.collect::<Result<Vec<_>>>()?)
         .output()?;
-    let numbers: Vec<_> = String::from_utf8_lossy(&output.stdout).split_whitespace().flat_map(str::parse).collect();
+    // What kernels print comes first.
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let numbers: Vec<_> = stdout.lines().last().unwrap_or("").split_whitespace().flat_map(str::parse).collect();
     match numbers[..] {
-        [first, seconds, digest] => Ok(Measurement { first, seconds, digest }),
+        [first, seconds, digest, memory] => Ok(Measurement { first, seconds, digest, memory }),
         _ => bail!("{runtime}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr)),
     }
 }

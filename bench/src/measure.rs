@@ -8,9 +8,9 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, Device, get_all_devices};
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, ClMem};
+use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, ClMem, Image};
 use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
 use crate::workloads::{Arg, Launch, Suite, Workload};
 
@@ -23,23 +23,28 @@ pub struct Measurement {
     pub seconds: f64,
     /// A weighted sum of the output.
     pub digest: f64,
+    /// The most memory that the process held, in megabytes.
+    pub memory: f64,
 }
 
 pub fn measure(suite: Suite, workload: &Workload) -> Result<Measurement> {
     let kind = if suite == Suite::Cpu { CL_DEVICE_TYPE_CPU } else { CL_DEVICE_TYPE_ACCELERATOR };
     let context = Context::from_device(&Device::new(*get_all_devices(kind)?.first().context("no such device")?))?;
     let mut rng = fastrand::Rng::with_seed(1);
-    let args = workload.iter().flat_map(|launch| &launch.args);
+    let args = workload.launches.iter().flat_map(|launch| &launch.args);
     let buffers = args.map(|&arg| Ok((arg, upload(&context, arg, &mut rng)?))).collect::<Result<Vec<_>>>()?;
-    let queues = workload.iter().map(|_| CommandQueue::create_default(&context, 0)).collect::<Result<Vec<_>, _>>()?;
+    let queues =
+        workload.launches.iter().map(|_| CommandQueue::create_default(&context, 0)).collect::<Result<Vec<_>, _>>()?;
 
     let start = Instant::now();
-    let program = Program::create_and_build_from_source(&context, suite.source(), "").map_err(|log| anyhow!(log))?;
+    let program = Program::create_and_build_from_source(&context, workload.source, workload.options)
+        .map_err(|log| anyhow!(log))?;
     let mut unbound = buffers.iter();
-    let kernels = workload.iter().map(|launch| bind(&program, launch, &mut unbound)).collect::<Result<Vec<_>>>()?;
+    let kernels =
+        workload.launches.iter().map(|launch| bind(&program, launch, &mut unbound)).collect::<Result<Vec<_>>>()?;
     let run = || {
         let start = Instant::now();
-        for ((launch, kernel), queue) in workload.iter().zip(&kernels).zip(&queues) {
+        for ((launch, kernel), queue) in workload.launches.iter().zip(&kernels).zip(&queues) {
             let (global, local) = (&launch.global, launch.local.first().map_or(ptr::null(), |_| launch.local.as_ptr()));
             // SAFETY: both sizes have this many dimensions, and the workload's buffers are as large as its kernel needs.
             unsafe {
@@ -65,23 +70,46 @@ pub fn measure(suite: Suite, workload: &Workload) -> Result<Measurement> {
         times.push(run()?);
     }
     times.sort_by(f64::total_cmp);
-    Ok(Measurement { first, seconds: times[times.len() / 2], digest })
+    Ok(Measurement { first, seconds: times[times.len() / 2], digest, memory: peak_megabytes()? })
 }
 
-type Bound = (Arg, Option<Buffer<u32>>);
+fn peak_megabytes() -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(kilobytes.context("no peak memory is on record")?.trim().parse::<f64>()? / 1000.0)
+}
 
-fn upload(context: &Context, arg: Arg, rng: &mut fastrand::Rng) -> Result<Option<Buffer<u32>>> {
+enum Memory {
+    None,
+    Buffer(Buffer<u32>),
+    Image(Image),
+}
+
+type Bound = (Arg, Memory);
+
+fn upload(context: &Context, arg: Arg, rng: &mut fastrand::Rng) -> Result<Memory> {
     let mut words: Vec<_> = match arg {
         Arg::Floats(count) => (0..count).map(|_| rng.f32().to_bits()).collect(),
         Arg::Words(count) | Arg::Sorted(count) => (0..count).map(|_| rng.u32(..)).collect(),
         Arg::FloatOutput(count) | Arg::WordOutput(count) => vec![0; count],
-        Arg::Int(_) => return Ok(None),
+        Arg::Image(side) => (0..side * side).map(|_| rng.u32(..)).collect(),
+        Arg::Int(_) | Arg::Local(_) => return Ok(Memory::None),
     };
     if matches!(arg, Arg::Sorted(_)) {
         words.sort_unstable();
     }
-    // SAFETY: the words are copied before the call returns.
-    Ok(Some(unsafe { Buffer::create(context, CL_MEM_COPY_HOST_PTR, words.len(), words.as_mut_ptr().cast()) }?))
+    let start = words.as_mut_ptr().cast();
+    // SAFETY: the words are copied before the call returns, and zeros are a valid description of an image.
+    Ok(unsafe {
+        if let Arg::Image(side) = arg {
+            let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
+            let (image_type, zeros) = (CL_MEM_OBJECT_IMAGE2D, std::mem::zeroed());
+            let shape = cl_image_desc { image_type, image_width: side, image_height: side, ..zeros };
+            Memory::Image(Image::create(context, CL_MEM_COPY_HOST_PTR, &format, &shape, start)?)
+        } else {
+            Memory::Buffer(Buffer::create(context, CL_MEM_COPY_HOST_PTR, words.len(), start)?)
+        }
+    })
 }
 
 fn bind<'a>(program: &Program, launch: &Launch, args: &mut impl Iterator<Item = &'a Bound>) -> Result<Kernel> {
@@ -91,7 +119,10 @@ fn bind<'a>(program: &Program, launch: &Launch, args: &mut impl Iterator<Item = 
         unsafe {
             match arg {
                 (Arg::Int(number), _) => kernel.set_arg(index, &(*number as i32)),
-                (_, buffer) => kernel.set_arg(index, &buffer.as_ref().map_or(ptr::null_mut(), ClMem::get)),
+                (Arg::Local(words), _) => kernel.set_arg_local_buffer(index, 4 * words),
+                (_, Memory::Buffer(buffer)) => kernel.set_arg(index, &buffer.get()),
+                (_, Memory::Image(image)) => kernel.set_arg(index, &image.get()),
+                (_, Memory::None) => unreachable!("every other argument has memory"),
             }
         }?;
     }
@@ -99,9 +130,9 @@ fn bind<'a>(program: &Program, launch: &Launch, args: &mut impl Iterator<Item = 
 }
 
 fn digest(queue: &CommandQueue, buffers: &[Bound]) -> Result<f64> {
-    let output = buffers.iter().find_map(|(arg, buffer)| match *arg {
-        Arg::FloatOutput(count) => Some((count, true, buffer.as_ref()?)),
-        Arg::WordOutput(count) => Some((count, false, buffer.as_ref()?)),
+    let output = buffers.iter().find_map(|bound| match bound {
+        (Arg::FloatOutput(count), Memory::Buffer(buffer)) => Some((*count, true, buffer)),
+        (Arg::WordOutput(count), Memory::Buffer(buffer)) => Some((*count, false, buffer)),
         _ => None,
     });
     let (count, is_float, buffer) = output.context("the workload has no output")?;
