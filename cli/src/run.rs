@@ -8,8 +8,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use tandem_fpga_emu::{Board, DepthMode};
-use tandem_runtime::{STALL_TIMEOUT_VARIABLE, log};
-use tandem_shim::DEVICES_VARIABLE;
+use tandem_runtime::settings;
 
 use crate::layout::{Prefix, Registration};
 
@@ -21,7 +20,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     platform_name: Option<String>,
     /// Fail the kernels when all have been stalled this long while the host waits; 0 waits for ever
-    #[arg(long, value_name = "SECONDS", default_value = "30", env = STALL_TIMEOUT_VARIABLE, value_parser = crate::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "30", env = settings::STALL_TIMEOUT.name(), value_parser = crate::seconds)]
     stall_timeout: f64,
     /// Run FPGA kernels in another legal order, chosen by this number
     #[arg(long, value_name = "N")]
@@ -48,12 +47,12 @@ pub fn run(options: Options) -> Result<ExitCode> {
     command.args(&options.command[1..]);
     command.env("OCL_ICD_VENDORS", prefix.vendors()).env_remove("OCL_ICD_FILENAMES");
     command.env("PATH", env::join_paths([prefix.bin()].into_iter().chain(env::split_paths(&path)))?);
-    command.env(STALL_TIMEOUT_VARIABLE, options.stall_timeout.to_string());
+    command.env(settings::STALL_TIMEOUT.name(), options.stall_timeout.to_string());
     command.envs(options.seed.map(|seed| (tandem_fpga_emu::SEED_VARIABLE, seed.to_string())));
     command.envs(options.depth.map(|mode| (DepthMode::VARIABLE, mode)));
     command.envs(options.boards.map(|boards| (Board::COUNT_VARIABLE, boards.to_string())));
-    command.envs(options.platform_name.map(|name| (tandem_shim::PLATFORM_NAME_VARIABLE, name)));
-    command.envs(options.log.then_some((log::VARIABLE, "stderr")));
+    command.envs(options.platform_name.map(|name| (settings::PLATFORM_NAME.name(), name)));
+    command.envs(options.log.then_some((settings::LOG.name(), "stderr")));
     if env::var_os("SYCL_DEVICE_ALLOWLIST").is_none() {
         // DPC++ otherwise hides every device that is not Intel's.
         command.env("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl");
@@ -64,7 +63,8 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if options.registration.has_two_platforms() {
         // Hosts take the first platform, and ocl-icd would sort the one with a CPU to the front.
         command.env("OCL_ICD_PLATFORM_SORT", "none");
-        command.env(DEVICES_VARIABLE, env::var_os(DEVICES_VARIABLE).unwrap_or("fpga-emu,cpu".into()));
+        let devices = settings::DEVICES.name();
+        command.envs(settings::lookup(devices).is_none().then_some((devices, "fpga-emu,cpu")));
     }
     let error = command.exec();
     eprintln!("tandem: cannot run `{}`: {error}", options.command[0].display());

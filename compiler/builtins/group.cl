@@ -242,30 +242,3 @@ uint sub_group_ballot_inclusive_scan(uint4 ballot) { return popcount(votes(ballo
 uint sub_group_ballot_exclusive_scan(uint4 ballot) { return popcount(votes(ballot) & (own_bit() - 1)); }
 uint sub_group_ballot_find_lsb(uint4 ballot) { return ctz(votes(ballot)); }
 uint sub_group_ballot_find_msb(uint4 ballot) { return 63 - clz(votes(ballot)); }
-
-// Pipes. A reservation is one more than the number of its first packet, and zero if it failed.
-
-ulong pipe_reserve(global void *handle, uint count, int writes) {
-    return __builtin_host("pipe_reserve", handle, count, writes);
-}
-
-extern ulong pipe_reserve(global void *handle, uint count, int writes);
-
-ulong work_group_pipe_reserve(global void *handle, uint count, int writes) {
-    return work_group_broadcast(get_local_linear_id() == 0 ? pipe_reserve(handle, count, writes) : 0, 0);
-}
-
-ulong sub_group_pipe_reserve(global void *handle, uint count, int writes) {
-    return sub_group_broadcast_first(get_sub_group_local_id() == 0 ? pipe_reserve(handle, count, writes) : 0);
-}
-
-int pipe_access(global void *handle, ulong reservation, uint index, void *packet, ulong size, int writes) {
-    if (reservation == 0) return -1;
-    global void *slot = (global void *)__builtin_host("pipe_slot", handle, reservation - 1 + index);
-    if (writes) __builtin_memcpy(slot, packet, size);
-    else __builtin_memcpy(packet, slot, size);
-    return 0;
-}
-
-uint pipe_fill(global void *handle) { return __builtin_host("pipe_fill", handle); }
-uint pipe_capacity(global void *handle) { return __builtin_host("pipe_capacity", handle); }

@@ -5,8 +5,8 @@
 use opencl_sys::cl_icd::_cl_icd_dispatch;
 
 use crate::api::{
-    build, context, device, device_info, event, host_access, image, image_transfer, kernel, launch, memory, pipe,
-    platform, program, queue, sampler, svm, transfer, usm,
+    build, context, device, device_info, event, host_access, image, image_transfer, kernel, launch, memory, partition,
+    pipe, platform, program, queue, sampler, svm, transfer, usm,
 };
 use crate::export::export;
 use crate::handle::{Raw, release, retain};
@@ -34,7 +34,8 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clSetContextDestructorCallback: Status, context::set_destructor;
             clRetainDeviceEXT: Status, device::retain;
             clReleaseDeviceEXT: Status, device::release;
-            clCreateSubDevices: Status, device::partition;
+            clCreateSubDevices: Status, partition::create;
+            clCreateSubDevicesEXT: Status, partition::create_ext;
             clRetainDevice: Status, device::retain;
             clReleaseDevice: Status, device::release;
             clGetDeviceAndHostTimer: Status, device::timers;
@@ -152,7 +153,6 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clCreateFromD3D10Texture3DKHR: Absent;
             clEnqueueAcquireD3D10ObjectsKHR: Absent;
             clEnqueueReleaseD3D10ObjectsKHR: Absent;
-            clCreateSubDevicesEXT: Absent;
             clCreateEventFromGLsyncKHR: Absent;
             clCreateFromGLTexture: Absent;
             clGetDeviceIDsFromD3D11KHR: Absent;
@@ -197,6 +197,10 @@ pub fn extension_function(name: &str) -> Raw {
         clCreateProgramWithILKHR as cl::clCreateProgramWithILKHR_t: Create, program::create_with_il;
         clSetProgramSpecializationConstant as cl::cl_icd::clSetProgramSpecializationConstant_t: Status, program::specialize;
         clGetKernelSubGroupInfoKHR as cl::cl_icd::clGetKernelSubGroupInfo_t: Status, kernel::sub_group_info;
+
+        clCreateSubDevicesEXT as partition::ExtensionCall: Status, partition::create_ext;
+        clRetainDeviceEXT as cl::cl_icd::clRetainDevice_t: Status, device::retain;
+        clReleaseDeviceEXT as cl::cl_icd::clReleaseDevice_t: Status, device::release;
 
         clHostMemAllocINTEL as cl::clHostMemAllocINTEL_t: Create, usm::allocate_host;
         clDeviceMemAllocINTEL as cl::clDeviceMemAllocINTEL_t: Create, usm::allocate_device;

@@ -5,8 +5,9 @@
 
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::time::Instant;
 
-use tandem_runtime::{Code, Context, Error, Result, log, os};
+use tandem_runtime::{Code, Context, Error, Result, log, os, settings};
 
 use crate::api::queue::{Request, WaitList};
 use crate::ffi::{Address, FromC, In, Out};
@@ -68,11 +69,24 @@ pub(crate) use export;
 /// Runs a call; on failure tells the log and the context why.
 pub fn call<T>(
     name: &str,
+    args: &[u64],
     body: impl FnOnce() -> Result<T>,
     context: impl FnOnce() -> Option<Arc<Context>>,
 ) -> std::result::Result<T, i32> {
+    let logger = settings::USER_LOGGER.get().map(|place| (place, Instant::now()));
     let outcome = os::catch_panic(body).unwrap_or_else(|reason| Err(Error { code: Code::OutOfResources, reason }));
+    if let Some((place, start)) = logger {
+        log_call(place, name, args, outcome.as_ref().err(), start);
+    }
     outcome.map_err(|error| explain(name, &error, context()))
+}
+
+#[cold]
+fn log_call(place: &str, name: &str, args: &[u64], error: Option<&Error>, start: Instant) {
+    let time = start.elapsed();
+    let args = Vec::from_iter(args.iter().map(|arg| format!("{arg:#x}"))).join(", ");
+    let result = error.map_or("CL_SUCCESS".to_owned(), |error| format!("{} ({})", error.code, error.reason.trim_end()));
+    log::write_to(place, &format!("{name}({args}) = {result} in {time:.1?}"));
 }
 
 #[cold]
@@ -99,7 +113,7 @@ macro_rules! convert_and_call {
     ($($arg:ident $A:ident)*; $then:expr) => {{
         // SAFETY: these are the arguments of an OpenCL call, and they are dropped before it returns.
         $(let $arg = unsafe { $A::from_c($arg) };)*
-        call(N::NAME, || item::<F>()($($arg),*).and_then($then), || None$(.or_else(|| $arg.context()))*)
+        call(N::NAME, &[$($arg.word()),*], || item::<F>()($($arg),*).and_then($then), || None$(.or_else(|| $arg.context()))*)
     }};
 }
 

@@ -14,6 +14,9 @@ pub trait FromC<Raw>: Copy {
     /// `raw` is an argument of an OpenCL call, and the result is not used after that call has returned.
     unsafe fn from_c(raw: Raw) -> Self;
 
+    /// As the log of calls shows it.
+    fn word(&self) -> u64;
+
     /// The context that should hear of an error in the call.
     fn context(&self) -> Option<Arc<Context>> {
         None
@@ -26,6 +29,10 @@ macro_rules! passed_as_is {
             unsafe fn from_c(raw: $ty) -> Self {
                 raw
             }
+
+            fn word(&self) -> u64 {
+                *self as u64
+            }
         }
     )*};
 }
@@ -36,11 +43,19 @@ impl<F: Copy> FromC<Option<F>> for Option<F> {
     unsafe fn from_c(function: Option<F>) -> Self {
         function
     }
+
+    fn word(&self) -> u64 {
+        self.is_some().into()
+    }
 }
 
 impl FromC<u32> for bool {
     unsafe fn from_c(raw: u32) -> Self {
         raw != 0
+    }
+
+    fn word(&self) -> u64 {
+        (*self).into()
     }
 }
 
@@ -68,6 +83,10 @@ macro_rules! from_pointer {
                 const { assert!(size_of::<T>() == size_of::<Raw>()) };
                 Self(raw.cast())
             }
+
+            fn word(&self) -> u64 {
+                self.0 as u64
+            }
         }
     )*};
 }
@@ -78,11 +97,19 @@ impl FromC<*const c_void> for Address {
     unsafe fn from_c(raw: *const c_void) -> Self {
         Self(raw as usize)
     }
+
+    fn word(&self) -> u64 {
+        self.0 as u64
+    }
 }
 
 impl FromC<*mut c_void> for Address {
     unsafe fn from_c(raw: *mut c_void) -> Self {
         Self(raw as usize)
+    }
+
+    fn word(&self) -> u64 {
+        self.0 as u64
     }
 }
 

@@ -115,6 +115,10 @@ impl<T: Kind> FromC<Raw> for Handle<T> {
         Self(raw, PhantomData)
     }
 
+    fn word(&self) -> u64 {
+        self.0 as u64
+    }
+
     fn context(&self) -> Option<Arc<Context>> {
         self.get().ok()?.context().cloned()
     }

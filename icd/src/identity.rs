@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use tandem_shim::{DeviceKind, PLATFORM_NAME_VARIABLE};
+use tandem_runtime::settings;
+use tandem_shim::DeviceKind;
 
 pub struct Identity {
     platform: &'static str,
@@ -43,9 +44,7 @@ pub static IDENTITIES: [Identity; 4] = [
 impl Identity {
     /// The user may rename the platform that has the emulator.
     pub fn platform_name(&self) -> String {
-        let chosen = std::env::var(PLATFORM_NAME_VARIABLE)
-            .ok()
-            .filter(|name| !name.is_empty() && self.platform != INTEL.platform);
+        let chosen = settings::PLATFORM_NAME.read().filter(|_| self.platform != INTEL.platform);
         chosen.unwrap_or_else(|| self.platform.to_owned())
     }
 }

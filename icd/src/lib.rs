@@ -10,5 +10,4 @@ mod ffi;
 mod handle;
 mod identity;
 mod info;
-mod offered;
 mod registration;

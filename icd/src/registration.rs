@@ -10,13 +10,12 @@ use std::path::Path;
 use tandem_runtime::{Result, ensure};
 use tandem_shim::{DeviceKind, HANDSHAKE, Lookup};
 
-use crate::api::platform::PLATFORMS;
+use crate::api::platform::{OFFERED, PLATFORMS};
 use crate::dispatch;
 use crate::export::export;
 use crate::ffi::{FromC, Out, Text};
 use crate::handle::Raw;
 use crate::identity::{self, DOORS, Door};
-use crate::offered::OFFERED;
 
 pub fn platform_ids<const DOOR: usize>(room: u32, platforms: Out<Raw>, count: Out<u32>) -> Result {
     let asks = if platforms.is_null() { !count.is_null() } else { room > 0 };

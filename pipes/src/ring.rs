@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
@@ -21,7 +22,7 @@ impl End {
     }
 }
 
-/// The counters only grow: packet `n` lies in slot `n & mask`. All zeros is a ring that is both full and empty.
+/// The built-in library reads the two counters too. They only grow: packet `n` lies in slot `n & mask`. All zeros is a ring that is both full and empty.
 #[repr(C, align(64))]
 pub(crate) struct Header {
     pub read: AtomicU64,
@@ -125,50 +126,71 @@ impl<'a> Ring<'a> {
             .wrapping_add(((number & header.mask) * u64::from(header.packet_size)) as usize)
     }
 
-    /// Moves one packet, or its first `bytes`, and says whether it could.
+    /// Moves one packet, or its first bytes, and says whether it could.
     ///
     /// # Safety
-    /// `packet` is valid for `bytes`, and no other thread moves packets meanwhile.
-    pub unsafe fn transfer(self, end: End, packet: *mut u8, bytes: usize) -> bool {
+    /// No other thread moves packets meanwhile.
+    pub unsafe fn transfer(self, end: End, packet: &mut [u8]) -> bool {
         if self.available(end) == 0 {
             return false;
         }
-        let counter = self.counter(end);
-        let count = counter.load(Relaxed);
-        let slot = self.slot(count);
-        // SAFETY: the copy stays within both packets.
-        unsafe {
-            let (from, to) = if end == End::Read { (slot, packet) } else { (packet, slot) };
-            ptr::copy_nonoverlapping(from, to, bytes.min(self.packet_size()));
-        }
-        counter.store(count + 1, Relaxed);
+        let number = self.counter(end).load(Relaxed);
+        // SAFETY: as the caller promises.
+        unsafe { self.copy(end, number, packet) };
+        self.counter(end).store(number + 1, Relaxed);
         true
+    }
+
+    /// # Safety
+    /// No other thread uses the packet with this number.
+    pub(crate) unsafe fn copy(self, end: End, number: u64, packet: &mut [u8]) {
+        let (slot, own) = (self.slot(number), packet.as_mut_ptr());
+        let (from, to) = if end == End::Read { (slot, own) } else { (own, slot) };
+        // SAFETY: the copy stays within both packets.
+        unsafe { ptr::copy_nonoverlapping(from, to, packet.len().min(self.packet_size())) };
     }
 }
 
 /// An array of rings of one shape. After the last comes a ring without capacity, for indices that are out of range.
 pub struct Rings {
-    start: NonNull<u8>,
-    layout: Layout,
+    block: Arc<Block>,
+    /// Within the block.
+    offset: usize,
     stride: usize,
     count: usize,
 }
 
+struct Block(NonNull<u8>, Layout);
+
 // SAFETY: the allocation is owned, and packets only move through unsafe functions that ask for exclusion.
-unsafe impl Send for Rings {}
+unsafe impl Send for Block {}
 // SAFETY: as above.
-unsafe impl Sync for Rings {}
+unsafe impl Sync for Block {}
 
 impl Rings {
-    /// `None` if there is not enough memory.
-    pub fn new(count: usize, capacity: u32, packet_size: u32) -> Option<Self> {
-        let stride = usize::try_from(Ring::stride(capacity, packet_size)).ok()?;
-        let size = stride.checked_mul(count)?.checked_add(size_of::<Header>())?;
-        let layout = Layout::from_size_align(size, align_of::<Header>()).ok()?;
+    /// An array for each count, capacity and packet size. They lie in a row, so that code can reach all from the first
+    /// in any process. If there is not enough memory, gives the index of the largest.
+    pub fn new(shapes: &[(usize, u32, u32)]) -> Result<Vec<Self>, usize> {
+        let stride = |&(_, capacity, packet_size): &(usize, u32, u32)| Ring::stride(capacity, packet_size) as usize;
+        let size = |shape| stride(shape).saturating_mul(shape.0).saturating_add(size_of::<Header>());
+        let total = shapes.iter().map(size).fold(size_of::<Header>(), usize::saturating_add);
+        let largest = || (0..shapes.len()).max_by_key(|&index| size(&shapes[index])).unwrap_or(0);
+        let layout = Layout::from_size_align(total, align_of::<Header>()).map_err(|_| largest())?;
         // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        for index in 0..=count {
-            let capacity = if index < count { capacity } else { 0 };
+        let block = Arc::new(Block(NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(largest)?, layout));
+        let mut end = 0;
+        let place = |shape| {
+            let rings = Self { block: block.clone(), offset: end, stride: stride(shape), count: shape.0 };
+            end += size(shape);
+            rings.write_headers(shape.1, shape.2);
+            rings
+        };
+        Ok(shapes.iter().map(place).collect())
+    }
+
+    fn write_headers(&self, capacity: u32, packet_size: u32) {
+        for index in 0..=self.count {
+            let capacity = if index < self.count { capacity } else { 0 };
             let header = Header {
                 read: AtomicU64::new(0),
                 written: AtomicU64::new(0),
@@ -180,15 +202,18 @@ impl Rings {
                 transfer: AtomicPtr::default(),
                 pipe: AtomicPtr::default(),
             };
-            // SAFETY: the allocation has room for a header at each multiple of the stride, which keeps alignment.
-            unsafe { start.add(index * stride).cast::<Header>().write(header) };
+            // SAFETY: the block has room for a header at each multiple of the stride, which keeps alignment.
+            unsafe { ((self.start() + index * self.stride) as *mut Header).write(header) };
         }
-        Some(Self { start, layout, stride, count })
+    }
+
+    fn start(&self) -> usize {
+        self.block.0.as_ptr() as usize + self.offset
     }
 
     pub fn get(&self, index: usize) -> Ring<'_> {
         // SAFETY: `new` made a ring here.
-        unsafe { Ring::at(self.start.as_ptr() as usize + index.min(self.count) * self.stride) }
+        unsafe { Ring::at(self.start() + index.min(self.count) * self.stride) }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Ring<'_>> {
@@ -197,14 +222,14 @@ impl Rings {
 
     /// The index of the ring at `address`; the length of the array for the one that is out of range.
     pub fn index_of(&self, address: usize) -> Option<usize> {
-        let offset = address.checked_sub(self.start.as_ptr() as usize)?;
-        (offset < self.layout.size()).then(|| offset / self.stride)
+        let offset = address.checked_sub(self.start())?;
+        (offset <= self.count * self.stride).then(|| offset / self.stride)
     }
 }
 
-impl Drop for Rings {
+impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: `new` allocated this, and no `Ring` outlives the borrow that it came from.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        // SAFETY: `Rings::new` allocated this, and no `Ring` outlives the borrow that it came from.
+        unsafe { alloc::dealloc(self.0.as_ptr(), self.1) }
     }
 }

@@ -5,6 +5,7 @@
 
 use tandem_ir::Module;
 
+use crate::cache::Key;
 use crate::{Result, bail, ensure, error};
 
 const MAGIC: &str = "tandem-program";
@@ -45,10 +46,11 @@ pub fn decode(bytes: &[u8]) -> Result<(Stage, Module)> {
         (u32::from_str_radix(checksum, 16).ok()? == crc32fast::hash(text)).then_some((stage.parse().ok()?, text))
     };
     let (stage, text) = checked().ok_or_else(damaged)?;
-    let module = crate::os::guarded(|| {
+    let parse = || {
         let module = tandem_ir::parse(&String::from_utf8_lossy(text)).map_err(|why| why.to_string())?;
         tandem_ir::verify(&module).map_err(|why| why.to_string())?;
         Ok(module)
-    });
+    };
+    let module = crate::os::guarded(|| Key::of(&("binary", text)).remember(parse));
     Ok((stage, module.map_err(|why| error!(InvalidBinary, "the binary is not valid ({why}): {CURE}"))?))
 }

@@ -42,6 +42,8 @@ pub enum Command {
 pub struct KernelCall {
     pub(crate) program: Arc<dyn DeviceProgram>,
     pub(crate) launch: Launch,
+    /// The kernel's name, if commands are traced.
+    pub(crate) name: Option<Box<str>>,
     pub(crate) _memory: SmallVec<[Arc<Memory>; 4]>,
 }
 
@@ -53,6 +55,17 @@ impl KernelCall {
 }
 
 impl Command {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Marker => "marker",
+            Self::Copy { .. } | Self::CopyRect { .. } => "copy",
+            Self::Fill { .. } | Self::FillRect { .. } => "fill",
+            Self::Kernel(call) => call.name.as_deref().unwrap_or("kernel"),
+            Self::HostPipe(_) => "host pipe",
+            Self::Host(_) => "host function",
+        }
+    }
+
     /// Whether starting the command keeps a thread only briefly.
     pub(crate) fn is_quick(&self) -> bool {
         match self {

@@ -18,7 +18,7 @@ pub struct Context {
     pub(crate) activity: Activity,
     /// Shared virtual memory, by address.
     allocations: Mutex<BTreeMap<usize, Arc<Memory>>>,
-    /// After how long a stall becomes a failure; this overrides [`crate::STALL_TIMEOUT_VARIABLE`].
+    /// After how long a stall becomes a failure; this overrides [`crate::settings::STALL_TIMEOUT`].
     pub stall_timeout: OnceLock<Duration>,
     pub finalizers: Finalizers,
 }

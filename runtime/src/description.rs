@@ -1,9 +1,11 @@
 //! The limits and capabilities of each kind of device.
 
+use std::sync::LazyLock;
+
 use tandem_clc::Dialect;
 pub use tandem_clc::SUB_GROUP_SIZES;
 
-use crate::os;
+use crate::{os, settings};
 
 pub struct Description {
     pub dialect: Dialect,
@@ -13,8 +15,12 @@ pub struct Description {
     own_capabilities: &'static [&'static str],
 }
 
-pub static CPU: Description =
-    Description { dialect: Dialect::Standard, max_group_size: 8192, local_memory: 256 << 10, own_capabilities: &[] };
+pub static CPU: LazyLock<Description> = LazyLock::new(|| Description {
+    dialect: Dialect::Standard,
+    max_group_size: *settings::CPU_FORCE_MAX_WORK_GROUP_SIZE.get().expect("it has a default"),
+    local_memory: *settings::CPU_FORCE_LOCAL_MEM_SIZE.get().expect("it has a default"),
+    own_capabilities: &["cl_ext_device_fission", "cl_intel_device_partition_by_names", "cl_intel_exec_by_local_thread"],
+});
 
 /// Designs keep whole frames in on-chip memory and launch a range as one group, so the limits are generous.
 pub static FPGA_EMULATOR: Description = Description {
@@ -38,16 +44,22 @@ const API_EXTENSIONS: &[&str] = &[
 /// Every buffer starts at a multiple of this: the size of a `long16`.
 pub const BUFFER_ALIGNMENT: usize = 128;
 
+/// The size of the memory that all devices share.
+pub fn global_memory() -> u64 {
+    settings::CPU_FORCE_GLOBAL_MEM_SIZE.get().copied().unwrap_or(os::host().memory)
+}
+
 /// The size of the largest memory object.
 pub fn max_allocation() -> u64 {
-    os::host().memory / 2
+    let forced = settings::CPU_FORCE_MAX_MEM_ALLOC_SIZE.get().or(settings::CPU_FORCE_GLOBAL_MEM_SIZE.get());
+    forced.copied().unwrap_or(os::host().memory / 2)
 }
 
 impl Description {
     /// The names of extensions and language features, each of which is a macro in kernels.
     pub fn capabilities(&self) -> impl Iterator<Item = &'static str> {
         // Functions on whole groups have room for the groups of the CPU device only.
-        let fits = |name: &&&str| self.max_group_size <= CPU.max_group_size || !name.contains("group");
+        let fits = |name: &&&str| !self.is_fpga() || !name.contains("group");
         API_EXTENSIONS.iter().chain(tandem_clc::CAPABILITIES.iter().filter(fits)).chain(self.own_capabilities).copied()
     }
 

@@ -58,6 +58,9 @@ pub enum Code {
     InvalidPipeSize = -69,
     InvalidSpecId = -71,
     PlatformNotFoundKhr = -1001,
+    DevicePartitionFailedExt = -1057,
+    InvalidPartitionCountExt = -1058,
+    InvalidPartitionNameExt = -1059,
     PipeFull = -1111,
     PipeEmpty = -1112,
 }

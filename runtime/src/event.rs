@@ -14,6 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
 use crate::command::KernelCall;
+use crate::trace::{self, Label};
 use crate::watch::Watch;
 use crate::{Code, Command, Context, Result, ensure, os, workers};
 
@@ -50,6 +51,8 @@ pub struct Event {
     pub(crate) order: u64,
     /// The host pipe from which this event stands for a packet.
     pub(crate) pipe: OnceLock<String>,
+    /// Set if commands are traced.
+    pub(crate) label: OnceLock<Box<Label>>,
     cores: usize,
     status: AtomicI32,
     /// Unfinished events that this one waits for, and one more while it is being enqueued.
@@ -87,6 +90,7 @@ impl Event {
             context,
             order: NEXT_ORDER.fetch_add(1, Relaxed),
             pipe: OnceLock::new(),
+            label: OnceLock::new(),
             cores,
             status: AtomicI32::new(if command.is_some() { Status::QUEUED.0 } else { Status::SUBMITTED.0 }),
             obstacles: AtomicUsize::new(1),
@@ -213,6 +217,15 @@ impl Event {
         }
     }
 
+    /// Ends the enqueuing and runs the command. The events that it waited for have finished, but the threads that
+    /// finished them may not have let go of it yet.
+    pub(crate) fn run_when_free(self: &Arc<Self>) {
+        while self.obstacles.load(Acquire) > 1 {
+            std::thread::yield_now();
+        }
+        self.release(true);
+    }
+
     /// Lets any thread take the command, and says whether that one would be done quickly.
     fn submit(&self) -> bool {
         let mut state = self.state.lock();
@@ -313,6 +326,9 @@ impl Event {
     fn set_status(&self, state: &mut State, status: Status) {
         if let Some(times) = &self.times {
             times[status.0.max(0) as usize].store(os::now(), Relaxed);
+            if let Some(label) = self.label.get().filter(|_| status <= Status::COMPLETE) {
+                trace::record(label, self.order, [3, 2, 1, 0].map(|status| times[status].load(Relaxed)), status);
+            }
         }
         self.status.store(status.0, Release);
         for (wanted, callback) in state.callbacks.extract_if(.., |(wanted, _)| status <= *wanted) {

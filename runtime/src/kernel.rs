@@ -10,7 +10,7 @@ use tandem_ir::{Module, Op, Param, ParamKind, Space};
 
 use crate::command::KernelCall;
 use crate::device::{Arg, Device, Launch, NdRange};
-use crate::{Command, Executable, Memory, Program, Result, bail, ensure, error};
+use crate::{Command, Executable, Memory, Program, Result, bail, ensure, error, settings};
 
 /// What the host passes for a parameter.
 pub enum Argument<'a> {
@@ -128,7 +128,11 @@ impl Kernel {
                 Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64 })
             }
             (&ParamKind::Pipe { packet_size, .. }, Argument::Memory(memory)) => {
-                let ring = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?.ring();
+                let pipe = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?;
+                if self.entries[0].executable.module.host_functions.values().any(|name| name == "pipe_reserve") {
+                    pipe.share();
+                }
+                let ring = pipe.ring();
                 let size = ring.packet_size();
                 ensure!(
                     size >= packet_size as usize,
@@ -179,7 +183,8 @@ impl Kernel {
             return Ok(Command::Marker);
         }
         let launch = Launch { kernel: entry.index, range, args };
-        Ok(Command::Kernel(KernelCall { program: entry.executable.loaded.clone(), launch, _memory: memory }))
+        let name = settings::USE_ITT_API.is_on().then(|| entry.kernel().name.as_str().into());
+        Ok(Command::Kernel(KernelCall { program: entry.executable.loaded.clone(), launch, name, _memory: memory }))
     }
 
     fn freeze(&self) -> Result<(Arc<[Arg]>, Kept)> {

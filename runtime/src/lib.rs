@@ -4,12 +4,14 @@
 //! from any thread. No lock is held while a command runs or a callback is called.
 
 pub mod binary;
+pub mod cache;
 mod command;
 mod context;
 pub mod description;
 pub mod device;
 mod error;
 mod event;
+mod front_end;
 mod host_access;
 mod kernel;
 pub mod log;
@@ -18,6 +20,8 @@ pub mod os;
 pub mod parallel;
 mod program;
 mod queue;
+pub mod settings;
+mod trace;
 mod transfer;
 mod watch;
 mod workers;
@@ -31,4 +35,3 @@ pub use memory::{Memory, Span};
 pub use program::{Build, BuildStatus, Executable, Origin, Program, Spirv};
 pub use queue::{Order, Queue};
 pub use transfer::Rect;
-pub use watch::STALL_TIMEOUT_VARIABLE;

@@ -1,22 +1,40 @@
-//! Messages for the person who runs the host program.
+//! Messages for the person who runs the host program. One that cannot be written is no reason to disturb the host.
 
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 
-/// Names the file that receives the reason for each failed call, or is `stderr`.
-pub const VARIABLE: &str = "TANDEM_LOG";
+use crate::settings;
 
-/// Prints what the user must see. A closed stderr is no reason to disturb the host.
+/// Prints what the user must see.
 pub fn report(text: &str) {
-    _ = io::stderr().write_all(format!("tandem: {}\n", text.trim_end()).as_bytes());
+    write_to("stderr", text);
+    log().filter(|place| !is_stderr(place)).inspect(|place| _ = append(place, text));
 }
 
 /// Records what is only of interest on request: programs probe with calls that fail.
 pub fn note(text: &str) {
-    let Some(path) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) else { return };
-    let line = format!("tandem: {}\n", text.trim_end());
-    let append = || OpenOptions::new().append(true).create(true).open(&path)?.write_all(line.as_bytes());
-    if path.eq_ignore_ascii_case("stderr") || path == "1" || append().is_err() {
-        report(text);
+    log().inspect(|place| write_to(place, text));
+}
+
+/// Writes a line to `stderr`, or else to the end of the file of that name.
+pub fn write_to(place: &str, text: &str) {
+    if is_stderr(place) || append(place, text).is_err() {
+        _ = io::stderr().write_all(line(text).as_bytes());
     }
+}
+
+fn log() -> Option<String> {
+    settings::LOG.read().or_else(|| settings::LOG_FILE.read())
+}
+
+fn is_stderr(place: &str) -> bool {
+    place.eq_ignore_ascii_case("stderr") || place == "1"
+}
+
+fn append(path: &str, text: &str) -> io::Result<()> {
+    OpenOptions::new().append(true).create(true).open(path)?.write_all(line(text).as_bytes())
+}
+
+fn line(text: &str) -> String {
+    format!("tandem: {}\n", text.trim_end())
 }

@@ -1,12 +1,14 @@
 //! Memory that kernels and commands use. All devices share the host's, so nothing ever migrates.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tandem_pipes::Pipe;
 
 use crate::description::{BUFFER_ALIGNMENT, max_allocation};
 use crate::os::Allocation;
-use crate::{Finalizers, Result, ensure, error};
+use crate::{Finalizers, Result, ensure, error, settings};
 
 pub struct Memory {
     /// First, so that they run before the bytes go.
@@ -16,17 +18,45 @@ pub struct Memory {
 }
 
 enum Backing {
-    Allocated { _bytes: Allocation },
+    Allocated { _bytes: Allocation, _share: Option<Share> },
     Borrowed,
     Pipe(Arc<Pipe>),
+}
+
+/// A part of global memory, which is only counted if the user has set its size.
+struct Share(u64);
+
+static IN_USE: AtomicU64 = AtomicU64::new(0);
+
+impl Share {
+    fn take(size: u64, total: u64) -> Result<Self> {
+        let taken = IN_USE.fetch_update(Relaxed, Relaxed, |used| used.checked_add(size).filter(|&sum| sum <= total));
+        taken.map(|_| Self(size)).map_err(|used| {
+            let name = settings::CPU_FORCE_GLOBAL_MEM_SIZE.name();
+            error!(
+                MemObjectAllocationFailure,
+                "no memory for {size} bytes: {name} allows {total}, and {used} are in use"
+            )
+        })
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        IN_USE.fetch_sub(self.0, Relaxed);
+    }
 }
 
 impl Memory {
     pub fn allocate(size: usize, align: usize) -> Result<Arc<Self>> {
         Self::check_size(size)?;
+        let _share = settings::CPU_FORCE_GLOBAL_MEM_SIZE.get().map(|&all| Share::take(size as u64, all)).transpose()?;
         let bytes = Allocation::new(size, align.max(BUFFER_ALIGNMENT));
         let bytes = bytes.ok_or_else(|| error!(MemObjectAllocationFailure, "no memory for {size} bytes"))?;
-        Ok(Self::new(Span { address: bytes.address(), size, owner: None }, Backing::Allocated { _bytes: bytes }))
+        Ok(Self::new(
+            Span { address: bytes.address(), size, owner: None },
+            Backing::Allocated { _bytes: bytes, _share },
+        ))
     }
 
     pub fn check_size(size: usize) -> Result {

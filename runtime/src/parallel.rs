@@ -13,6 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::os::{self, PerProcess};
+use crate::settings;
 
 const LINGER: Duration = Duration::from_micros(100);
 
@@ -109,6 +110,7 @@ impl Pool {
     }
 
     fn help(&self) {
+        let patience = if settings::USE_TRAPPING.is_on() { Duration::MAX } else { LINGER };
         let mut lingered = false;
         loop {
             let seen = self.posts.load(Acquire);
@@ -125,7 +127,7 @@ impl Pool {
                 return;
             } else {
                 drop(board);
-                lingered = !os::linger(LINGER, || self.posts.load(Acquire) != seen);
+                lingered = !os::linger(patience, || self.posts.load(Acquire) != seen);
             }
         }
     }

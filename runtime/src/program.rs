@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use tandem_ir::{Linkage, Module, Op};
 
 use crate::binary::Stage;
+use crate::cache::Key;
 use crate::device::{Device, DeviceProgram};
-use crate::{Code, Error, Result, ensure, error, os};
+use crate::{Code, Error, Result, ensure, error, front_end, os, settings};
 
 /// What a program was created from.
 pub enum Origin {
@@ -61,8 +62,8 @@ impl Spirv {
 
     fn translate(&self) -> Step<Module> {
         let values = self.values.lock().clone();
-        os::guarded(|| tandem_spirv::translate(&self.bytes, &values).map_err(|why| format!("{why}\n")))
-            .map_err(Failure::Code)
+        let translate = || tandem_spirv::translate(&self.bytes, &values).map_err(|why| format!("{why}\n"));
+        os::guarded(|| Key::of(&("SPIR-V", &self.bytes, &values)).remember(translate)).map_err(Failure::Code)
     }
 }
 
@@ -218,10 +219,7 @@ impl Program {
 
     fn load(&self, device: &Arc<dyn Device>, module: &Module) -> Step<Executable> {
         os::guarded(|| {
-            let mut module = module.clone();
-            tandem_builtins::link(&mut module);
-            check_imports(&module)?;
-            let module = Arc::new(module);
+            let module = Arc::new(Key::of(&("built-ins", module)).remember(|| with_builtins(module.clone()))?);
             Ok(Executable { device: device.clone(), loaded: device.load_into(module.clone(), self.family)?, module })
         })
         .map_err(Failure::Code)
@@ -238,6 +236,8 @@ impl Program {
             Origin::Source { name, text } => {
                 let (dialect, capabilities) =
                     (device.description().dialect, &Vec::from_iter(device.description().capabilities()));
+                let relaxed = if settings::USE_FAST_RELAXED_MATH.is_on() { "-cl-fast-relaxed-math " } else { "" };
+                let options = &[relaxed, options].concat();
                 let compiled =
                     compile(&tandem_clc::Input { name, source: text, options, headers, dialect, capabilities })?;
                 *log = compiled.log;
@@ -251,8 +251,8 @@ impl Program {
     }
 }
 
-fn compile(input: &tandem_clc::Input) -> Step<tandem_clc::Compiled> {
-    os::guarded(|| Ok(tandem_clc::compile(input))).map_err(Failure::Code)?.map_err(|error| match error {
+fn compile(input: &tandem_clc::Input) -> Step<front_end::Translation> {
+    os::guarded(|| Ok(front_end::translate(input))).map_err(Failure::Code)?.map_err(|error| match error {
         tandem_clc::Error::Options(text) => Failure::Options(text),
         tandem_clc::Error::Source(text) => Failure::Code(text),
     })
@@ -278,6 +278,11 @@ fn link_stage(options: &str) -> Step<Stage> {
         Some(option) => Err(Failure::Options(format!("error: `{option}` is not an option of this link\n"))),
         None => Ok(if library { Stage::Library } else { Stage::Executable }),
     }
+}
+
+fn with_builtins(mut module: Module) -> std::result::Result<Module, String> {
+    tandem_builtins::link(&mut module);
+    check_imports(&module).map(|()| module)
 }
 
 /// Declaring what does not exist is harmless; using it is not.

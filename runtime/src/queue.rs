@@ -2,11 +2,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::{Command, Context, Event, Result};
+use crate::trace::Label;
+use crate::{Command, Context, Event, Result, settings};
 
 /// How a command relates to the others of an out-of-order queue.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +24,8 @@ pub struct Queue {
     context: Arc<Context>,
     in_order: bool,
     profiled: bool,
+    /// The queue's number in the trace, if there is one.
+    traced: Option<u64>,
     cores: usize,
     state: Mutex<State>,
 }
@@ -36,15 +41,38 @@ struct State {
 impl Queue {
     /// A command may use up to `cores` threads.
     pub fn new(context: Arc<Context>, in_order: bool, profiled: bool, cores: usize) -> Self {
-        Self { context, in_order, profiled, cores, state: Mutex::default() }
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let traced = settings::USE_ITT_API.is_on().then(|| COUNT.fetch_add(1, Relaxed));
+        Self { context, in_order, profiled: profiled || traced.is_some(), traced, cores, state: Mutex::default() }
     }
 
     /// A caller that `will_wait` for the command right away may be made to run it.
     ///
     /// A failure spreads to the commands that were already waiting in line. The queue takes later ones as usual.
     pub fn enqueue(&self, command: Command, after: &[Arc<Event>], order: Order, will_wait: bool) -> Result<Arc<Event>> {
+        let event = self.line_up(command, after, order)?;
+        event.release(will_wait);
+        Ok(event)
+    }
+
+    /// Waits for the command's turn, and then runs it on this thread.
+    pub fn run_here(&self, command: Command, after: &[Arc<Event>], order: Order) -> Result<Arc<Event>> {
+        let event = self.line_up(command, after, order)?;
+        let state = self.state.lock();
+        let waits_in_line = |other: &&Arc<Event>| other.dependents().iter().any(|next| Arc::ptr_eq(next, &event));
+        let earlier: Vec<_> = after.iter().chain(state.pending.iter().filter(waits_in_line)).cloned().collect();
+        drop(state);
+        Event::wait_all(&earlier)?;
+        event.run_when_free();
+        Ok(event)
+    }
+
+    /// Gives an event that is held back until it is released.
+    fn line_up(&self, command: Command, after: &[Arc<Event>], order: Order) -> Result<Arc<Event>> {
         self.context.check_process()?;
+        let label = self.traced.map(|queue| Box::new(Label { name: command.name().to_owned(), queue }));
         let event = Event::new(self.context.clone(), Some(command), self.profiled, self.cores);
+        _ = label.map(|label| event.label.set(label));
         after.iter().for_each(|other| event.depend_on(other));
         let mut state = self.state.lock();
         state.drop_finished();
@@ -54,8 +82,6 @@ impl Queue {
             state.barrier = Some(event.clone());
         }
         state.pending.push_back(event.clone());
-        drop(state);
-        event.release(will_wait);
         Ok(event)
     }
 

@@ -2,14 +2,14 @@
 
 use std::ptr;
 
-use crate::{Result, Span, ensure, error, parallel};
+use crate::{Result, Span, ensure, error, parallel, settings};
 
 /// One core moves less than this faster than a second one can join in.
 const PARALLEL_BYTES: usize = 1 << 20;
 
 /// Calls `work` with offsets and lengths that cover `size`. Offsets are multiples of `grain`.
 fn in_pieces(size: usize, grain: usize, work: impl Fn(usize, usize) + Sync) {
-    if size < PARALLEL_BYTES {
+    if size < PARALLEL_BYTES || !settings::ENABLE_PARALLEL_COPY.is_on() {
         return work(0, size);
     }
     // Few pieces: the C library writes large blocks past the cache, and two threads should not fault in one huge page.
@@ -118,7 +118,8 @@ impl Rect {
     }
 
     fn for_each_row(&self, work: impl Fn(usize) + Sync) {
-        let batch = (PARALLEL_BYTES / 2).div_ceil(self.region[0]);
+        let is_parallel = settings::ENABLE_PARALLEL_COPY.is_on();
+        let batch = if is_parallel { (PARALLEL_BYTES / 2).div_ceil(self.region[0]) } else { self.rows() };
         let rows = |index: usize| index * batch..self.rows().min((index + 1) * batch);
         parallel::for_each(self.rows().div_ceil(batch), |index| rows(index).for_each(&work));
     }

@@ -12,10 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::device::{DeviceProgram, HostWait, Stall};
-use crate::{Event, Status};
-
-/// Holds the seconds after which a stall becomes a failure. Without it, or with 0, a stall is only a warning.
-pub const STALL_TIMEOUT_VARIABLE: &str = "TANDEM_STALL_TIMEOUT";
+use crate::{Event, Status, settings};
 
 const WARN_AFTER: Duration = Duration::from_secs(1);
 
@@ -114,7 +111,7 @@ impl<'a> Watch<'a> {
         let host = pipe.map(|name| format!("  the host waits to read pipe `{name}` (empty)\n"));
         let picture: String =
             host.iter().chain(stalls.iter().map(|stall| &stall.picture)).map(String::as_str).collect();
-        let timeout = context.stall_timeout.get().copied().or_else(stall_timeout);
+        let timeout = context.stall_timeout.get().copied().or_else(|| settings::STALL_TIMEOUT.read());
         if let Some(timeout) = timeout.filter(|&timeout| !timeout.is_zero() && since.elapsed() >= timeout) {
             context.report(&format!(
                 "error: deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}"
@@ -164,9 +161,4 @@ fn tell_of_wait(program: &dyn DeviceProgram, event: Weak<Event>) {
     if let Some(design) = program.dataflow() {
         design.host_blocks(Box::new(move || is_pending(&event)));
     }
-}
-
-fn stall_timeout() -> Option<Duration> {
-    let seconds = std::env::var(STALL_TIMEOUT_VARIABLE).ok()?.trim().parse().ok()?;
-    Duration::try_from_secs_f64(seconds).ok()
 }

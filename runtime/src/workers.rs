@@ -14,6 +14,8 @@ pub static COMMANDS: PerProcess<Workers> = PerProcess::new(|| Workers::new("tand
 /// Event callbacks have a thread of their own: they stay in order, and may take locks that an enqueuing thread holds.
 pub static CALLBACKS: PerProcess<Workers> = PerProcess::new(|| Workers::new("tandem-callback", 1));
 
+pub static CACHE: PerProcess<Workers> = PerProcess::new(|| Workers::new("tandem-cache", 1));
+
 type Job = Box<dyn FnOnce() + Send>;
 
 pub struct Workers {

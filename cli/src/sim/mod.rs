@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tandem_runtime::STALL_TIMEOUT_VARIABLE;
+use tandem_runtime::settings;
 
 use self::array::Array;
 use self::bench::{Data, File, Output, Testbench, Text};
@@ -36,7 +36,7 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u64).range(1..))]
     schedules: u64,
     /// Fail when all kernels have waited this long for a file; 0 waits for ever
-    #[arg(long, value_name = "SECONDS", default_value = "30", env = STALL_TIMEOUT_VARIABLE, value_parser = crate::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "30", env = settings::STALL_TIMEOUT.name(), value_parser = crate::seconds)]
     stall_timeout: f64,
 }
 

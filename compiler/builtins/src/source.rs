@@ -40,12 +40,13 @@ files! {
     COMMON = "common.cl";
     GROUP = "group.cl";
     IMAGE = "image.cl";
+    PIPE = "pipe.cl";
 }
 
 /// The files that serve a generic type. The first that has a name wins.
 fn files(shape: Option<Shape>) -> Vec<&'static File> {
     match shape.map(|shape| shape.number) {
-        None => vec![&GROUP, &IMAGE],
+        None => vec![&GROUP, &IMAGE, &PIPE],
         Some(Number::Float) => vec![&FLOAT, &MATHS, &COMMON, &GROUP],
         Some(Number::Double) => vec![&DOUBLE, &MATHS, &COMMON, &GROUP],
         Some(Number::Half) => vec![&COMMON],

@@ -27,6 +27,7 @@ use tandem_ir::Module;
 use crate::check::Checker;
 use crate::diagnostics::Diagnostics;
 use crate::options::Options;
+pub use crate::source::Consulted;
 use crate::source::Sources;
 
 /// The extensions and optional features of the language that the compiler supports. A device advertises those for
@@ -80,7 +81,7 @@ pub const CAPABILITIES: &[&str] = &[
 /// The sizes that `intel_reqd_sub_group_size` may ask for. Without it, each work-item is a sub-group of its own.
 pub const SUB_GROUP_SIZES: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Dialect {
     Standard,
     /// With Intel's channels, pipes and hardware hints.
@@ -88,6 +89,7 @@ pub enum Dialect {
 }
 
 /// One translation unit and the device that it is for.
+#[derive(serde::Serialize)]
 pub struct Input<'a> {
     /// The name that messages give the source.
     pub name: &'a str,
@@ -105,6 +107,7 @@ pub struct Input<'a> {
 pub struct Compiled {
     pub module: Module,
     pub log: String,
+    pub consulted: Consulted,
 }
 
 /// Why there is no module, as text for the build log.
@@ -137,7 +140,9 @@ fn translate(input: &Input, options: &Options) -> Result<Compiled, Error> {
         module = (!log.has_errors()).then(|| program.finish(log));
     }
     match module {
-        Some(module) if !log.has_errors() => Ok(Compiled { module, log: log.render(&sources) }),
+        Some(module) if !log.has_errors() => {
+            Ok(Compiled { module, log: log.render(&sources), consulted: sources.consulted })
+        }
         _ => Err(Error::Source(log.render(&sources))),
     }
 }

@@ -1,5 +1,8 @@
 //! The text of every file, in one range of offsets.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use bumpalo::Bump;
 use tandem_ir::{FileId, Pos};
 
@@ -39,6 +42,15 @@ pub struct Excerpt<'a> {
 pub struct Sources<'a> {
     files: Vec<File<'a>>,
     names: Vec<&'a str>,
+    pub consulted: Consulted,
+}
+
+/// What a build learnt from the file system.
+#[derive(Default)]
+pub struct Consulted {
+    /// Whether each path is a file.
+    pub probed: BTreeMap<PathBuf, bool>,
+    pub read: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 impl<'a> Sources<'a> {

@@ -94,7 +94,7 @@ fn kernels_describe_their_parameters_and_keep_their_hints() {
             #pragma unroll LATENCY
             for (int i = 0; i < 8; i++) ram[i] = in[i];
         }";
-    let Compiled { module, log } = built(&input(source, ""));
+    let Compiled { module, log, .. } = built(&input(source, ""));
     assert_eq!(log, "");
     let (kernel, channel) = (&module.kernels[0], module.channels.values().next().unwrap());
     assert_eq!((&channel.dimensions[..], channel.packet_size, channel.depth), (&[2, 3][..], 16, 4));

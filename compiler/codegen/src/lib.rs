@@ -22,7 +22,7 @@ mod tuning;
 mod x64;
 
 use tandem_ir::{Function, Value};
-pub use tuning::Tuning;
+pub use tuning::{Ceiling, Tuning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Generator {
@@ -52,10 +52,13 @@ impl Generator {
 }
 
 /// Machine code with its constants. It needs no relocation, and is entered at its first byte.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Code {
     pub bytes: Vec<u8>,
     /// The most stack that a call uses, not counting the functions that it calls.
     pub stack_bytes: u32,
+    /// The code calls functions by their addresses in this process.
+    pub holds_addresses: bool,
 }
 
 impl Code {
@@ -82,9 +85,15 @@ pub fn compile(func: &Function, generator: Generator) -> Result<Code, Error> {
     compile_tuned(func, generator, Tuning::host())
 }
 
+/// All that generated code depends on, apart from the function and this crate.
+pub fn fingerprint(generator: Generator, tuning: Tuning) -> String {
+    let features = (generator == Generator::Cranelift).then(|| cranelift::features(tuning.ceiling));
+    format!("{generator:?} {tuning:?} {features:?}")
+}
+
 pub fn compile_tuned(func: &Function, generator: Generator, tuning: Tuning) -> Result<Code, Error> {
     match generator {
-        Generator::Cranelift => cranelift::compile(func),
+        Generator::Cranelift => cranelift::compile(func, tuning.ceiling),
         Generator::Avx2 | Generator::Avx512 => {
             x64::compile(func, x64::Target { avx512: generator == Generator::Avx512, tuning })
         }

@@ -8,13 +8,22 @@ pub struct Tuning {
     pub fast_gather: bool,
     /// Whether AVX2's masked store is so fast that a full mask needs no path of its own.
     pub fast_masked_store: bool,
+    pub ceiling: Ceiling,
+}
+
+/// The newest of the host's instructions that Cranelift may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ceiling {
+    Sse42,
+    Avx,
+    Host,
 }
 
 impl Tuning {
     /// AMD's processors run gathers and AVX2's masked stores from microcode.
     pub fn host() -> Self {
         static IS_INTEL: LazyLock<bool> = LazyLock::new(is_intel);
-        Self { fast_gather: *IS_INTEL, fast_masked_store: *IS_INTEL }
+        Self { fast_gather: *IS_INTEL, fast_masked_store: *IS_INTEL, ceiling: Ceiling::Host }
     }
 }
 

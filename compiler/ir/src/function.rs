@@ -7,31 +7,33 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Flags, Hint, Linkage, Op, Pos, Type};
+use crate::{Flags, Hint, Linkage, Op, Pos, Type, stored};
 
 /// An instruction, a block parameter or a floating value, and also its result.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Value(u32);
 entity_impl!(Value, "v");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Block(u32);
 entity_impl!(Block, "b");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Var(u32);
 entity_impl!(Var, "var");
 
 /// The definition of a [`Value`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     pub op: Op,
     pub ty: Type,
+    #[serde(with = "stored::values")]
     pub args: SmallVec<[Value; 4]>,
+    #[serde(with = "stored::flags")]
     pub flags: Flags,
     pub pos: Pos,
 }
@@ -43,9 +45,10 @@ impl Node {
 }
 
 /// A way into a block, with a value for each of its parameters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edge {
     pub to: Block,
+    #[serde(with = "stored::values")]
     pub args: SmallVec<[Value; 4]>,
 }
 
@@ -61,12 +64,12 @@ impl From<Block> for Edge {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Terminator {
     Jump(Edge),
     /// Takes the first edge if the scalar condition holds, else the second.
     Branch(Value, [Edge; 2]),
-    Return(SmallVec<[Value; 4]>),
+    Return(#[serde(with = "stored::values")] SmallVec<[Value; 4]>),
     /// Ends the work-item, whatever function it is in. Also marks a block that is not finished yet.
     #[default]
     Stop,
@@ -131,7 +134,7 @@ pub struct LoopHints {
     pub hints: Vec<Hint>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
@@ -163,7 +166,7 @@ impl SlotData {
 /// A function, whose parameters are those of [`Function::ENTRY`]. Nothing jumps to that block.
 ///
 /// Blocks that the entry does not reach, and values that no block lists, are garbage: everyone ignores them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
     pub name: String,
     pub linkage: Linkage,
@@ -173,8 +176,11 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub vars: PrimaryMap<Var, Type>,
-    floating: FxHashMap<(Op, Type, SmallVec<[Value; 4]>), Value>,
+    #[serde(with = "stored::floating")]
+    floating: Floating,
 }
+
+pub(crate) type Floating = FxHashMap<(Op, Type, SmallVec<[Value; 4]>), Value>;
 
 impl Function {
     pub const ENTRY: Block = Block(0);

@@ -17,6 +17,7 @@ mod link;
 mod module;
 mod op;
 mod rewrite;
+mod stored;
 mod text;
 mod types;
 mod verify;

@@ -247,7 +247,7 @@ pub struct Kernel {
     pub hints: Vec<Hint>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Module {
     pub functions: PrimaryMap<FuncId, Function>,
     pub kernels: Vec<Kernel>,

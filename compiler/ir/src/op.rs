@@ -9,7 +9,7 @@ use strum::{Display, EnumIter, EnumString};
 use crate::{ChannelId, FuncId, GlobalId, HostFn, Slot, Type, Value, Var};
 
 /// What a [`crate::Node`] computes. Operands are named in brackets, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     // Floating values: they belong to no block and are available everywhere.
     /// These bits, zero-extended, in every lane.
@@ -136,7 +136,7 @@ impl Op {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum UnaryOp {
     /// The magnitude of a signed integer, read as unsigned.
@@ -164,7 +164,7 @@ impl UnaryOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum BinaryOp {
     Add,
@@ -229,7 +229,7 @@ impl BinaryOp {
 }
 
 /// "Greater" is "less" with the operands exchanged. With a NaN, only `FNe` and `FUnordered` hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Condition {
     Eq,
@@ -251,7 +251,7 @@ impl Condition {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Cast {
     Trunc,
@@ -268,7 +268,7 @@ pub enum Cast {
     Bitcast,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum AtomicOp {
     Add,
@@ -284,7 +284,7 @@ pub enum AtomicOp {
     CompareExchange,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Query {
     GlobalId,
@@ -321,7 +321,7 @@ pub enum Space {
 }
 
 /// How memory is accessed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mem {
     pub space: Space,
     /// The access is made exactly as written. Atomic loads and stores are volatile accesses with fences.

@@ -66,6 +66,8 @@ pub struct Target {
     /// Whether work-items may share vectors, rather than run strictly one after another.
     pub across_items: bool,
     pub has_fma: bool,
+    /// The user's factor for inner loops of unknown trip count.
+    pub unroll: Option<u32>,
 }
 
 /// A legal function that runs a job, called as [`crate::abi`] describes.

@@ -1,9 +1,8 @@
 //! What runs kernels.
 
-use tandem_codegen::Generator;
+use tandem_codegen::{Ceiling, Generator, Tuning};
 use tandem_opt::{Target, Tile, VectorUnit};
-
-const VARIABLE: &str = "TANDEM_ENGINE";
+use tandem_runtime::settings::{self, Architecture};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -16,7 +15,7 @@ pub enum Engine {
 impl Engine {
     /// Those that this processor runs, fastest first.
     pub fn supported() -> Vec<Self> {
-        let compilers = Generator::supported().into_iter().map(|generator| Self::Compiler(generator, None));
+        let compilers = generators().map(|generator| Self::Compiler(generator, None));
         compilers.chain([Self::Interpreter]).collect()
     }
 
@@ -31,34 +30,56 @@ impl Engine {
 
     pub(crate) fn from_environment() -> Result<Self, String> {
         let supported = Self::supported();
-        let Some(wanted) = std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) else { return Ok(supported[0]) };
-        let wanted = wanted.to_string_lossy().to_lowercase();
+        let Some(wanted) = settings::ENGINE.read() else { return Ok(supported[0]) };
+        let (variable, wanted) = (settings::ENGINE.name(), wanted.to_lowercase());
         let (name, tile) = wanted.split_once(':').map_or((&*wanted, None), |(name, tile)| (name, Some(tile)));
         let tile = tile
-            .map(|text| parse_tile(text).ok_or(format!("{VARIABLE}: `{text}` is not a tile such as 16x2")))
+            .map(|text| parse_tile(text).ok_or(format!("{variable}: `{text}` is not a tile such as 16x2")))
             .transpose()?;
         let with_tile =
             |engine| if let Self::Compiler(generator, _) = engine { Self::Compiler(generator, tile) } else { engine };
         supported.iter().copied().find(|engine| engine.name() == name).map(with_tile).ok_or_else(|| {
             let names: Vec<_> = supported.iter().map(|engine| engine.name()).collect();
-            format!("{VARIABLE} is `{name}`, but this processor runs only {}", names.join(", "))
+            format!("{variable} is `{name}`, but this processor runs only {}", names.join(", "))
         })
     }
 
     /// The generator for code that cannot be interpreted, and the processor as the optimiser should see it.
-    pub(crate) fn target(self, across_items: bool) -> (Generator, Target) {
+    pub(crate) fn target(self, across_items: bool) -> (Generator, Tuning, Target) {
         let (generator, forced) = match self {
             Self::Interpreter => (Generator::Cranelift, None),
             Self::Compiler(generator, forced) => (generator, forced),
         };
+        let width = if settings::USE_VECTORIZER.is_on() { settings::CPU_VECTORIZER_MODE.get() } else { Some(&1) };
+        let forced = forced.or(width.filter(|&&lanes| lanes > 1).map(|&lanes| Tile { lanes, rows: 1 }));
         let vector_unit = match generator {
+            _ if width == Some(&1) => None,
             Generator::Cranelift => None,
             Generator::Avx2 => Some(VectorUnit { register_bytes: 32, registers: 16, forced }),
             Generator::Avx512 => Some(VectorUnit { register_bytes: 64, registers: 32, forced }),
         };
-        let has_fma = cfg!(target_arch = "aarch64") || Generator::supported().contains(&Generator::Avx2);
-        (generator, Target { vector_unit, across_items, has_fma })
+        let has_fma = cfg!(target_arch = "aarch64") || generators().any(|generator| generator == Generator::Avx2);
+        let unroll = settings::CPU_RT_LOOP_UNROLL_FACTOR.get().map(|&factor| factor as u32);
+        let ceiling = match architecture() {
+            Architecture::Sse42 => Ceiling::Sse42,
+            Architecture::Avx => Ceiling::Avx,
+            _ => Ceiling::Host,
+        };
+        (generator, Tuning { ceiling, ..Tuning::host() }, Target { vector_unit, across_items, has_fma, unroll })
     }
+}
+
+fn architecture() -> Architecture {
+    settings::CPU_TARGET_ARCH.get().copied().unwrap_or(Architecture::Host)
+}
+
+/// Those that both the processor and the user allow.
+fn generators() -> impl Iterator<Item = Generator> {
+    Generator::supported().into_iter().filter(|generator| match generator {
+        Generator::Cranelift => true,
+        Generator::Avx2 => architecture() >= Architecture::Avx2,
+        Generator::Avx512 => architecture() >= Architecture::Avx512,
+    })
 }
 
 fn parse_tile(text: &str) -> Option<Tile> {

@@ -1,14 +1,16 @@
 //! A program's variables in memory, and the addresses of the host functions that it calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tandem_ir::{Global, GlobalId, HostFn, Module, Space};
+use tandem_runtime::cache::Key;
 use tandem_runtime::os::Allocation;
 
 use crate::Engine;
 
 pub struct Image {
     module: Arc<Module>,
+    key: OnceLock<Key>,
     pub(crate) engine: Engine,
     /// The address of each global, and then of each host function.
     symbols: Vec<usize>,
@@ -48,11 +50,16 @@ impl Image {
             let function = tandem_services::lookup(name).ok_or_else(|| format!("`{name}` is not a known built-in"))?;
             symbols.push(function as usize);
         }
-        Ok(Arc::new(Self { module, engine, symbols, _memory: memory }))
+        Ok(Arc::new(Self { module, key: OnceLock::new(), engine, symbols, _memory: memory }))
     }
 
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// Stands for the module in the keys of the cache.
+    pub(crate) fn key(&self) -> Key {
+        *self.key.get_or_init(|| Key::of(self.module()))
     }
 
     /// Where a variable that is not in local memory lives.

@@ -1,6 +1,5 @@
 //! A kernel's machine code, one variant for each kind of launch that it has met.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,15 +8,14 @@ use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 use tandem_ir::{Function, Kernel};
 use tandem_jit::Executable;
-use tandem_opt::{ArenaSize, Assumptions, Geometry, Lowered, SMALL_OBJECT, SMALL_RANGE};
+use tandem_opt::{ArenaSize, Assumptions, Geometry, SMALL_OBJECT, SMALL_RANGE};
 use tandem_runtime::device::{Arg, Launch};
-use tandem_runtime::{log, os};
+use tandem_runtime::{os, settings};
 
 use crate::Image;
 use crate::call::{Call, Frame};
+use crate::compile::{Compiled, compile};
 use crate::jobs::{Job, groups_by_size, local_size};
-
-const DUMP_VARIABLE: &str = "TANDEM_DUMP";
 
 /// Ranges at least this long in a dimension all get the same code.
 const LONG: [u64; 3] = [64, 32, 32];
@@ -117,35 +115,18 @@ impl CompiledKernel {
         if let Some(known) = variants.iter().find(|variant| variant.serves(&assumptions)) {
             return Ok(known.clone());
         }
-        let (generator, target) = self.image.engine.target(!self.is_serial);
-        let lowered = tandem_opt::lower(self.image.module(), self.kernel(), self.func.clone(), &assumptions, target);
-        let failed =
-            |reason: &dyn std::fmt::Display| format!("cannot compile kernel `{}`: {reason}", self.kernel().name);
-        let code = tandem_codegen::compile(&lowered.func, generator).map_err(|error| failed(&error))?;
-        self.dump(variants.len(), &lowered.func, &code.bytes);
-        let code = Executable::load(&code).map_err(|error| failed(&error))?;
-        let Lowered { arena, steps, order, .. } = lowered;
+        let (code, Compiled { arena, steps, order, .. }) =
+            compile(&self.image, [self.index, variants.len()], &self.func, &assumptions, !self.is_serial)?;
         variants.push(Arc::new(Variant { assumptions, code, arena, steps, order, picoseconds: AtomicU64::new(0) }));
         Ok(variants[variants.len() - 1].clone())
-    }
-
-    fn dump(&self, variant: usize, func: &Function, code: &[u8]) {
-        let Some(folder) = std::env::var_os(DUMP_VARIABLE).filter(|folder| !folder.is_empty()) else { return };
-        // A SPIR-V kernel's name may be any text.
-        let name: String = self.kernel().name.chars().filter(|&c| c.is_alphanumeric() || c == '_').take(200).collect();
-        for (extension, contents) in [("ir", func.to_string().as_bytes()), ("bin", code)] {
-            let path = Path::new(&folder).join(format!("{name}.{variant}.{extension}"));
-            if let Err(error) = std::fs::write(&path, contents) {
-                log::report(&format!("{DUMP_VARIABLE}: cannot write {}: {error}", path.display()));
-            }
-        }
     }
 }
 
 /// Guesses that each work-item touches a few words of each buffer.
 fn outgrows_caches(args: &[Arg], items: u64) -> bool {
     let touched = |arg: &Arg| if let Arg::Memory { size, .. } = *arg { size.min(items.saturating_mul(16)) } else { 0 };
-    args.iter().map(touched).fold(0, u64::saturating_add) > os::host().last_cache_bytes
+    settings::CPU_STREAMING_ALWAYS.is_on()
+        || args.iter().map(touched).fold(0, u64::saturating_add) > os::host().last_cache_bytes
 }
 
 /// A bit for each of the first arguments that is a buffer which overlaps no other.

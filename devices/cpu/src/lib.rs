@@ -4,8 +4,10 @@
 //! through this crate as well.
 
 mod call;
+mod compile;
 mod engine;
 mod image;
+mod inspect;
 mod interpreter;
 mod jobs;
 mod kernel;
@@ -17,6 +19,7 @@ use tandem_ir::Module;
 use tandem_runtime::device::{Device, DeviceProgram};
 
 pub use call::Frame;
+pub use compile::flatten;
 pub use engine::Engine;
 pub use image::Image;
 pub use kernel::CompiledKernel;

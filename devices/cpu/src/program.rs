@@ -26,7 +26,7 @@ impl CpuProgram {
 
     fn prepare(&self, index: usize) -> Result<Prepared, String> {
         let module = self.image.module();
-        let mut func = tandem_opt::flatten(module, &module.kernels[index])?;
+        let mut func = crate::flatten(module, self.image.key(), index)?;
         if let Some(inst) = func.instructions().find(|&inst| matches!(func[inst].op, Op::Channel(_))) {
             return Err(format!(
                 "{}: only the FPGA emulator runs kernels that use channels or SYCL pipes",

@@ -96,16 +96,15 @@ impl Circuit {
             failed: Mutex::default(),
             stall: Mutex::default(),
         };
-        for (id, channel) in &circuit.module.channels {
-            let rings = Rings::new(channel.count() as usize, circuit.capacity(id), channel.packet_size);
-            let too_deep = || {
-                format!(
-                    "error: {}: there is not enough memory for channel `{}`\n",
-                    circuit.module.locate(channel.pos),
-                    channel.name
-                )
-            };
-            circuit.rings.push(rings.ok_or_else(too_deep)?);
+        let channels = &circuit.module.channels;
+        let shapes = channels.iter().map(|(id, each)| (each.count() as usize, circuit.capacity(id), each.packet_size));
+        let rings = Rings::new(&Vec::from_iter(shapes)).map_err(|index| {
+            let channel = &channels[ChannelId::from_u32(index as u32)];
+            let place = circuit.module.locate(channel.pos);
+            format!("error: {place}: there is not enough memory for channel `{}`\n", channel.name)
+        })?;
+        circuit.rings = rings.into_iter().collect();
+        for (id, channel) in channels {
             let lacks = |end| circuit.design.peers(&circuit.module, id, None, end).is_empty();
             let symbol = channel.symbol.as_ref().or(channel.host_name.as_ref()).filter(|_| channel.io.is_none());
             circuit.streams.push(symbol.filter(|_| lacks(End::Read) || lacks(End::Write)).map(|symbol| stream(symbol)));

@@ -103,8 +103,8 @@ impl Device for Board {
     }
 }
 
-/// An environment variable. A value that makes no sense gets a warning and counts as unset.
+/// A setting of the user. A value that makes no sense gets a warning and counts as unset.
 fn setting<T: FromStr<Err: Display>>(name: &str) -> Option<T> {
-    let text = std::env::var(name).ok().filter(|text| !text.trim().is_empty())?;
-    text.trim().parse().inspect_err(|why| log::report(&format!("warning: {name}={text} is ignored: {why}"))).ok()
+    let (text, _) = tandem_runtime::settings::lookup(name)?;
+    text.parse().inspect_err(|why| log::report(&format!("warning: {name}={text} is ignored: {why}"))).ok()
 }

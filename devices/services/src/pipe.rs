@@ -17,32 +17,19 @@ macro_rules! service {
 
 pub fn lookup(name: &str) -> Option<HostFunction> {
     Some(match name {
-        "pipe_fill" => service!(|ring, _, _| ring.fill()),
         "pipe_capacity" => service!(|ring, _, _| ring.capacity()),
         "pipe_slot" => service!(|ring, number, _| ring.slot(number) as u64),
         "pipe_reserve" => service!(|ring, count, writes| {
-            let end = if writes == 0 { End::Read } else { End::Write };
-            Pipe::of(ring).and_then(|pipe| pipe.reserve(end, count)).map_or(0, |first| first + 1)
+            Pipe::of(ring).and_then(|pipe| pipe.reserve(end(writes), count)).map_or(0, |first| first + 1)
+        }),
+        "pipe_commit" => service!(|ring, reservation, writes| {
+            Pipe::of(ring).inspect(|pipe| pipe.commit(end(writes), reservation.wrapping_sub(1)));
+            0
         }),
         _ => return None,
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::{End, Pipe, lookup};
-
-    #[test]
-    fn reserved_slots_are_the_next_packets() {
-        let pipe = Pipe::new(3, 1, true).unwrap();
-        // SAFETY: the handle is a live pipe's.
-        let call = |name, a, b| unsafe { lookup(name).unwrap()(pipe.ring().address() as u64, a, b, 0, 0, 0) };
-        assert!(pipe.transfer(End::Write, &mut [7]));
-        assert_eq!([call("pipe_reserve", 3, 1), call("pipe_reserve", 2, 1), call("pipe_fill", 0, 0)], [0, 2, 3]);
-        // SAFETY: the slot has room for one byte.
-        unsafe { *(call("pipe_slot", 1, 0) as *mut u8) = 8 };
-        assert_eq!(call("pipe_reserve", 1, 0), 1);
-        let mut packet = [0];
-        assert!(pipe.transfer(End::Read, &mut packet) && packet == [8]);
-    }
+fn end(writes: u64) -> End {
+    if writes == 0 { End::Read } else { End::Write }
 }

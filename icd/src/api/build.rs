@@ -8,7 +8,7 @@ use tandem_runtime::{BuildStatus, Code, Origin, Result, ensure, error};
 use super::context::{Context, Notify, check_callback};
 use super::device::{self, Device, Driver};
 use super::program::Program;
-use crate::ffi::{Address, In, Out, Text};
+use crate::ffi::{Address, FromC, In, Out, Text};
 use crate::handle::{Handle, Object, Raw, Ref};
 use crate::info::Info;
 
@@ -91,6 +91,7 @@ pub fn link(
     data: Address,
     code: Out<i32>,
 ) -> Result<Raw> {
+    let args = [context.word(), count.into(), input_count.into()];
     let mut made = None;
     let mut link = || {
         let (context, options) = (context.get()?, options.text().unwrap_or_default());
@@ -108,8 +109,9 @@ pub fn link(
         ensure!(complete, InvalidOperation, "every input must be a compiled object or a library for the same devices");
         for_each(program, &devices, notify, data, |driver| program.inner.link(driver, &options, &objects(driver)))
     };
-    let status =
-        crate::export::call("clLinkProgram", &mut link, || Some(context.get().ok()?.inner.clone())).err().unwrap_or(0);
+    let status = crate::export::call("clLinkProgram", &args, &mut link, || Some(context.get().ok()?.inner.clone()))
+        .err()
+        .unwrap_or(0);
     code.set(status);
     Ok(made
         .filter(|_| status == 0 || status == Code::LinkProgramFailure as i32)

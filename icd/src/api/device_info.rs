@@ -1,14 +1,14 @@
 //! `clGetDeviceInfo`.
 
 use opencl_sys as cl;
-use tandem_runtime::description::{BUFFER_ALIGNMENT, SUB_GROUP_SIZES, max_allocation};
+use tandem_runtime::description::{BUFFER_ALIGNMENT, SUB_GROUP_SIZES, global_memory, max_allocation};
 use tandem_runtime::{Result, Spirv, os};
 use tandem_shim::DeviceKind;
 
 use super::device::Device;
-use super::image;
 use super::platform::{RELEASE, extensions};
-use crate::handle::{Handle, Object, Raw};
+use super::{image, partition};
+use crate::handle::{Handle, Object};
 use crate::info::{Info, version};
 
 /// Of constant buffers, and of images and samplers.
@@ -22,7 +22,7 @@ const FP_ATOMIC_ADD_MIN_MAX: u64 = 0b110 << 16 | 0b110;
 
 pub fn info(device: Handle<Device>, name: u32) -> Result<Info> {
     let device = device.get()?;
-    let topics = [identity, partition, execution, arithmetic, memory, images, language];
+    let topics = [identity, partition::info, execution, arithmetic, memory, images, language];
     topics.into_iter().find_map(|topic| topic(device, name)).map_or_else(|| Info::unknown(name), Ok)
 }
 
@@ -50,23 +50,6 @@ fn identity(device: &Object<Device>, name: u32) -> Option<Info> {
     })
 }
 
-fn partition(device: &Object<Device>, name: u32) -> Option<Info> {
-    Some(match name {
-        cl::CL_DEVICE_MAX_COMPUTE_UNITS => (device.cores as u32).into(),
-        cl::CL_DEVICE_PARENT_DEVICE => device.parent.as_ref().map_or(Raw::default(), |parent| parent.raw()).into(),
-        cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES => (device.max_sub_devices() as u32).into(),
-        cl::CL_DEVICE_PARTITION_PROPERTIES if device.max_sub_devices() == 0 => 0isize.into(),
-        cl::CL_DEVICE_PARTITION_PROPERTIES => {
-            Info::list([cl::CL_DEVICE_PARTITION_EQUALLY, cl::CL_DEVICE_PARTITION_BY_COUNTS])
-        }
-        cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),
-        cl::CL_DEVICE_PARTITION_TYPE if device.parent.is_none() => 0isize.into(),
-        cl::CL_DEVICE_PARTITION_TYPE => Info::list(device.partition.iter().copied()),
-        cl::CL_DEVICE_REFERENCE_COUNT => device.references().max(1).into(),
-        _ => return None,
-    })
-}
-
 /// Work-items run in the lanes of vectors of 32-bit values.
 pub fn group_size_multiple() -> usize {
     os::processor().vector_bytes as usize / 4
@@ -89,7 +72,7 @@ fn execution(device: &Object<Device>, name: u32) -> Option<Info> {
         cl::CL_DEVICE_PRINTF_BUFFER_SIZE => (1usize << 20).into(),
         cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
         cl::CL_DEVICE_EXECUTION_CAPABILITIES => (cl::CL_EXEC_KERNEL | cl::CL_EXEC_NATIVE_KERNEL).into(),
-        cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => super::queue::SUPPORTED.into(),
+        cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => super::queue::supported(device).into(),
         cl::CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | cl::CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => 0u64.into(),
         cl::CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | cl::CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
@@ -128,7 +111,7 @@ fn memory(device: &Object<Device>, name: u32) -> Option<Info> {
         | cl::CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
     Some(match name {
         cl::CL_DEVICE_ADDRESS_BITS | cl::CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => 64u32.into(),
-        cl::CL_DEVICE_GLOBAL_MEM_SIZE => os::host().memory.into(),
+        cl::CL_DEVICE_GLOBAL_MEM_SIZE => global_memory().into(),
         cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE => max_allocation().into(),
         cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN => (8 * BUFFER_ALIGNMENT as u32).into(),
         cl::CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => (BUFFER_ALIGNMENT as u32).into(),
@@ -155,7 +138,7 @@ fn memory(device: &Object<Device>, name: u32) -> Option<Info> {
         }
         cl::CL_DEVICE_PIPE_SUPPORT => true.into(),
         cl::CL_DEVICE_MAX_PIPE_ARGS => MAX_ARGUMENTS.into(),
-        cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => 1u32.into(),
+        cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => 256u32.into(),
         cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE => super::pipe::MAX_PACKET_SIZE.into(),
         _ => return None,
     })

@@ -76,7 +76,8 @@ pub fn profiling_info(event: Handle<Event>, name: u32) -> Result<Info> {
         _ => return Info::unknown(name),
     };
     let missing = || error!(ProfilingInfoNotAvailable, "only a complete command of a profiling queue has times");
-    event.inner.time(status).map(Info::from).ok_or_else(missing)
+    let is_profiled = event.queue.as_ref().is_some_and(|queue| queue.has(cl::CL_QUEUE_PROFILING_ENABLE));
+    event.inner.time(status).filter(|_| is_profiled).map(Info::from).ok_or_else(missing)
 }
 
 pub fn set_callback(

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use opencl_sys as cl;
 use tandem_runtime::device::NdRange;
-use tandem_runtime::{self as runtime, Command, Result, bail, ensure};
+use tandem_runtime::{self as runtime, Command, Result, bail, ensure, error, settings};
 
 use super::kernel::Kernel;
 use super::memory::Memory;
@@ -27,9 +27,25 @@ pub fn nd_range(
             (!sizes.is_null()).then(|| std::array::from_fn(|axis| given.get(axis).map_or(rest, |&size| size as u64)))
         };
         let (offset, global) = (read(offset, 0).unwrap_or_default(), read(global, 1).unwrap_or_default());
-        Ok(NdRange { dimensions, offset, global, local: read(local, 1) })
+        let local = match settings::CPU_FORCE_WORK_GROUP_SIZE.get() {
+            Some(forced) if !queue.get()?.device.description().is_fpga() && !global.contains(&0) => {
+                let most = queue.get()?.device.description().max_group_size;
+                Some(forced_local_size(&forced[..forced.len().min(dimensions as usize)], global, most)?)
+            }
+            _ => read(local, 1),
+        };
+        Ok(NdRange { dimensions, offset, global, local })
     };
     launch(queue, kernel, range(), cl::CL_COMMAND_NDRANGE_KERNEL)
+}
+
+fn forced_local_size(forced: &[i64], global: [u64; 3], most: u64) -> Result<[u64; 3]> {
+    let local = std::array::from_fn(|axis| forced.get(axis).map_or(1, |&size| size as u64));
+    let fits = local.iter().zip(global).all(|(local, global)| (1..=global.min(most)).contains(local));
+    fits.then_some(local).ok_or_else(|| {
+        let name = settings::CPU_FORCE_WORK_GROUP_SIZE.name();
+        error!(InvalidWorkGroupSize, "{name} is {forced:?}, but the range is {global:?} and the maximum {most}")
+    })
 }
 
 pub fn task(queue: Handle<Queue>, kernel: Handle<Kernel>) -> Result<Request> {

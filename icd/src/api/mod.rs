@@ -14,6 +14,7 @@ pub mod image_transfer;
 pub mod kernel;
 pub mod launch;
 pub mod memory;
+pub mod partition;
 pub mod pipe;
 pub mod platform;
 pub mod program;

@@ -8,7 +8,7 @@ use opencl_sys as cl;
 use tandem_cpu::CpuDevice;
 use tandem_fpga_emu::Board;
 use tandem_runtime::description::CPU;
-use tandem_runtime::{Code, Result, ensure};
+use tandem_runtime::{Code, Result, ensure, settings};
 use tandem_shim::DeviceKind;
 
 use super::device::Device;
@@ -16,10 +16,19 @@ use crate::ffi::{Out, Text};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
 use crate::identity::{IDENTITIES, Identity};
 use crate::info::{Info, version};
-use crate::offered::OFFERED;
 use crate::registration;
 
 pub const RELEASE: &str = concat!("Tandem ", env!("CARGO_PKG_VERSION"));
+
+/// Which devices programs see, and in what order. Most FPGA hosts take the first that they find.
+pub static OFFERED: LazyLock<Vec<DeviceKind>> = LazyLock::new(|| {
+    settings::check();
+    let kind = |kind: &settings::DeviceKind| match kind {
+        settings::DeviceKind::Cpu => DeviceKind::Cpu,
+        settings::DeviceKind::FpgaEmulator => DeviceKind::FpgaEmulator,
+    };
+    settings::DEVICES.get().into_iter().flatten().map(kind).collect()
+});
 
 /// One for each identity. Only those that a loader asks for are ever seen.
 pub static PLATFORMS: LazyLock<Vec<Ref<Platform>>> = LazyLock::new(|| {

@@ -13,7 +13,13 @@ use crate::ffi::{self, In, Out};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
 use crate::info::Info;
 
-pub const SUPPORTED: u64 = cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE;
+/// Each command runs within the call that enqueues it, and on that thread alone.
+const LOCAL_THREAD: u64 = cl::CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL;
+
+pub fn supported(device: &Device) -> u64 {
+    let local_thread = if device.description().has("cl_intel_exec_by_local_thread") { LOCAL_THREAD } else { 0 };
+    cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE | local_thread
+}
 
 pub struct Queue {
     inner: runtime::Queue,
@@ -50,6 +56,10 @@ pub struct WaitList {
 }
 
 impl Object<Queue> {
+    pub fn has(&self, property: u64) -> bool {
+        self.flags & property != 0
+    }
+
     pub fn request(&self, kind: u32, command: Command) -> Request {
         Request { queue: self.share(), kind, command, blocking: false }
     }
@@ -84,7 +94,11 @@ impl Request {
         })?;
         let before_all = kind == cl::CL_COMMAND_BARRIER;
         let order = Order { after_all: after.is_empty() && (before_all || kind == cl::CL_COMMAND_MARKER), before_all };
-        let inner = queue.inner.enqueue(command, &after, order, blocking)?;
+        let inner = if queue.has(LOCAL_THREAD) {
+            queue.inner.run_here(command, &after, order)?
+        } else {
+            queue.inner.enqueue(command, &after, order, blocking)?
+        };
         if blocking {
             runtime::Event::wait_for_success(std::slice::from_ref(&inner))?;
         }
@@ -113,10 +127,13 @@ pub fn create_with_properties(context: Handle<Context>, device: Handle<Device>, 
 
 fn new(context: &Object<Context>, device: Handle<Device>, flags: u64, properties: &[u64]) -> Result<Raw> {
     let device = device::one_among(device, &context.devices, "context")?;
-    ensure!(flags & !SUPPORTED == 0, InvalidValue, "{flags:#x} are not properties of a queue");
+    let known = cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE | LOCAL_THREAD;
+    ensure!(flags & !known == 0, InvalidValue, "{flags:#x} are not properties of a queue");
+    ensure!(flags & !supported(&device) == 0, InvalidQueueProperties, "the device has no queues of kind {flags:#x}");
+    let cores = if flags & LOCAL_THREAD == 0 { device.cores.len() } else { 1 };
     let (in_order, profiled) =
         (flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0, flags & cl::CL_QUEUE_PROFILING_ENABLE != 0);
-    let inner = runtime::Queue::new(context.inner.clone(), in_order, profiled, device.cores);
+    let inner = runtime::Queue::new(context.inner.clone(), in_order, profiled, cores);
     Object::create(Queue { inner, context: context.share(), device, flags, properties: properties.to_vec() })
 }
 

@@ -1,6 +1,7 @@
 //! Finds and reads included files.
 
 use std::borrow::Cow;
+use std::collections::btree_map::Entry;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
@@ -36,7 +37,8 @@ impl<'a> Preprocessor<'a, '_> {
         let room = limits::SOURCE_BYTES.saturating_sub(self.sources.size());
         let bytes = match origin {
             Origin::Memory(bytes) => bytes,
-            Origin::Disk => read(&path, room + 1)
+            Origin::Disk => self
+                .read_once(&path, room + 1)
                 .map_err(|error| self.log.fatal(span, format!("cannot read `{}`: {error}", path.display())))?
                 .into(),
         };
@@ -45,6 +47,13 @@ impl<'a> Preprocessor<'a, '_> {
         }
         self.enter(&path, &bytes);
         Ok(())
+    }
+
+    fn read_once(&mut self, path: &Path, most: usize) -> std::io::Result<Vec<u8>> {
+        Ok(match self.sources.consulted.read.entry(path.to_owned()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(read(path, most)?).clone(),
+        })
     }
 
     /// Goes on reading in another file.
@@ -80,7 +89,7 @@ impl<'a> Preprocessor<'a, '_> {
 
     /// Looks among the headers in memory, beside the including file, in the `-I` directories, in the working
     /// directory, and among the compiler's own headers.
-    fn search(&self, name: &str) -> Option<(PathBuf, Origin<'a>)> {
+    fn search(&mut self, name: &str) -> Option<(PathBuf, Origin<'a>)> {
         let beside = self.file.path.with_file_name(name);
         let in_memory = [normalize(&beside), normalize(name.as_ref())].into_iter().find_map(|path| {
             let (_, bytes) = self.input.headers.iter().find(|(known, _)| normalize(known.as_ref()) == path)?;
@@ -89,7 +98,8 @@ impl<'a> Preprocessor<'a, '_> {
         let on_disk = || {
             let in_dirs = self.options.include_dirs.iter().map(|dir| dir.join(name));
             let mut candidates = [beside.clone()].into_iter().chain(in_dirs).chain([name.into()]);
-            Some((candidates.find(|path| path.is_file())?, Origin::Disk))
+            let probed = &mut self.sources.consulted.probed;
+            Some((candidates.find(|path| *probed.entry(path.clone()).or_insert_with(|| path.is_file()))?, Origin::Disk))
         };
         let own = || Some((name.into(), Origin::Memory(predefined::header(name)?.into_bytes().into())));
         in_memory.or_else(on_disk).or_else(own)

@@ -2,7 +2,7 @@
 
 mod translate;
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
@@ -12,12 +12,26 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 use tandem_ir::Function;
 
-use crate::{Code, Error};
+use crate::{Ceiling, Code, Error};
 
 /// Room for the return address and the frame pointer, which Cranelift's frame size leaves out.
 const LINKAGE_BYTES: u32 = 16;
 
-static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
+/// Cranelift's names for AVX, and then for what came after it.
+const FEATURES: [&str; 6] = ["has_avx", "has_avx2", "has_fma", "has_bmi1", "has_bmi2", "has_lzcnt"];
+const AVX512_FEATURES: [&str; 5] =
+    ["has_avx512f", "has_avx512vl", "has_avx512dq", "has_avx512vbmi", "has_avx512bitalg"];
+
+fn isa(ceiling: Ceiling) -> &'static Result<OwnedTargetIsa, String> {
+    static ISAS: [OnceLock<Result<OwnedTargetIsa, String>>; 3] = [const { OnceLock::new() }; 3];
+    ISAS[ceiling as usize].get_or_init(|| new_isa(ceiling))
+}
+
+pub(crate) fn features(ceiling: Ceiling) -> Vec<String> {
+    isa(ceiling).iter().flat_map(|isa| isa.isa_flags()).map(|flag| flag.to_string()).collect()
+}
+
+fn new_isa(ceiling: Ceiling) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", "speed"),
@@ -28,11 +42,17 @@ static HOST: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
     ] {
         flags.set(name, value).map_err(|error| error.to_string())?;
     }
-    cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
-});
+    let mut isa = cranelift_native::builder()?;
+    if ceiling != Ceiling::Host {
+        // Other architectures lack these names.
+        let beyond = FEATURES.iter().skip((ceiling == Ceiling::Avx).into()).chain(&AVX512_FEATURES);
+        beyond.for_each(|feature| _ = isa.set(feature, "false"));
+    }
+    isa.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())
+}
 
-pub(crate) fn compile(func: &Function) -> Result<Code, Error> {
-    let isa = HOST.as_ref().map_err(|reason| Error(format!("this processor is not supported: {reason}")))?;
+pub(crate) fn compile(func: &Function, ceiling: Ceiling) -> Result<Code, Error> {
+    let isa = isa(ceiling).as_ref().map_err(|reason| Error(format!("this processor is not supported: {reason}")))?;
     let mut context = Context::for_function(translate::translate(func, isa.default_call_conv())?);
     let compiled = context
         .compile(isa.as_ref(), &mut ControlPlane::default())
@@ -44,7 +64,7 @@ pub(crate) fn compile(func: &Function) -> Result<Code, Error> {
         bytes[relocation.offset as usize..][..8].copy_from_slice(&(address as u64).to_ne_bytes());
     }
     let frame_bytes = compiled.buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset);
-    Ok(Code { bytes, stack_bytes: frame_bytes + LINKAGE_BYTES })
+    Ok(Code { bytes, stack_bytes: frame_bytes + LINKAGE_BYTES, holds_addresses: !compiled.buffer.relocs().is_empty() })
 }
 
 /// Stands in for the instructions that x86 processors from before 2013 lack.

@@ -44,7 +44,7 @@ pub fn emit(program: &Program, allocation: &Output) -> Result<Code> {
         emitter.bodies.ends.push(emitter.position);
     }
     emitter.bodies.bytes = emitter.encoder.take_buffer();
-    Ok(Code { bytes: assemble(program, emitter.bodies), stack_bytes: frame.stack_bytes() })
+    Ok(Code { bytes: assemble(program, emitter.bodies), stack_bytes: frame.stack_bytes(), holds_addresses: false })
 }
 
 fn register(place: PReg, bytes: u8) -> Register {

@@ -80,7 +80,9 @@ pub fn check(seed: u64, func: &Function) {
     memory.bytes().copy_from_slice(&inputs);
     let result = interpret::run(func, &args, &mut memory).unwrap()[0][0];
     let expected = memory.bytes().to_vec();
-    for (generator, code) in compile_all(func, Tuning { fast_gather: rng.bool(), fast_masked_store: rng.bool() }) {
+    for (generator, code) in
+        compile_all(func, Tuning { fast_gather: rng.bool(), fast_masked_store: rng.bool(), ..Tuning::host() })
+    {
         memory.bytes().copy_from_slice(&inputs);
         let returned = call(&code, args);
         let actual = memory.bytes();

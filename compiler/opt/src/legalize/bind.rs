@@ -11,7 +11,7 @@ use crate::analysis::uses;
 use crate::edit::variables::map_uses;
 
 /// How much of an arena a job needs, apart from local arguments.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct ArenaSize {
     pub private_bytes: u64,
     pub local_bytes: u64,

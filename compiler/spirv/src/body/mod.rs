@@ -147,6 +147,10 @@ impl<'w> Writer<'w> {
             Spv::SubgroupBlockWriteINTEL => self.block_write(args)?,
             Spv::ImageWrite => self.write_image(args)?,
             Spv::ReadPipeBlockingALTERA | Spv::WritePipeBlockingALTERA => _ = self.pipe_transfer(inst.op, args)?,
+            op
+            @ (Spv::CommitReadPipe | Spv::CommitWritePipe | Spv::GroupCommitReadPipe | Spv::GroupCommitWritePipe) => {
+                self.commit(op, args)?
+            }
             Spv::TaskSequenceAsyncALTERA => self.start_task(args)?,
             Spv::TaskSequenceReleaseALTERA => self.release_sequence(args)?,
             Spv::Nop
@@ -155,10 +159,6 @@ impl<'w> Writer<'w> {
             | Spv::LoopControlINTEL
             | Spv::SelectionMerge
             | Spv::LifetimeStart
-            | Spv::CommitReadPipe
-            | Spv::CommitWritePipe
-            | Spv::GroupCommitReadPipe
-            | Spv::GroupCommitWritePipe
             | Spv::LifetimeStop
             | Spv::AssumeTrueKHR
             | Spv::AliasDomainDeclINTEL

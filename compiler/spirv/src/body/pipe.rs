@@ -68,6 +68,20 @@ impl<'w> Writer<'w> {
         Ok(Some(self.emit.import(&name, &args, Some(result.into()))))
     }
 
+    pub(super) fn commit(&mut self, op: Spv, args: &[u32]) -> Result {
+        let (name, operands) = if let Spv::CommitReadPipe | Spv::CommitWritePipe = op {
+            ("pipe_commit".to_owned(), first(args)?)
+        } else {
+            let [scope, pipe, reservation] = first(args)?;
+            (format!("{}_pipe_commit", self.scope_name(scope)?), [pipe, reservation])
+        };
+        let writes = matches!(op, Spv::CommitWritePipe | Spv::GroupCommitWritePipe);
+        let writes = self.emit.code.constant(Type::I32, writes.into());
+        let args = [&self.concatenated(&operands)?[..], &[writes]].concat();
+        self.emit.import(&name, &args, None);
+        Ok(())
+    }
+
     /// Gives whether a packet moved.
     pub(super) fn pipe_transfer(&mut self, op: Spv, args: &[u32]) -> Result<Value> {
         let [pipe, packet, size] = first(args)?;

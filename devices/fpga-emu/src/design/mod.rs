@@ -53,10 +53,12 @@ impl Design {
             Self { stages: Vec::new(), units: Vec::new(), graph: DiGraph::new(), targets: FxHashMap::default() };
         let interacts =
             lower::functions_that(module, |function| ports::has_ports(function) || lower::might_spin(function));
-        let flatten = |kernel: &tandem_ir::Kernel| {
-            (kernel.autorun || interacts[kernel.function]).then(|| tandem_opt::flatten(module, kernel))
+        let key = std::sync::LazyLock::new(|| tandem_runtime::cache::Key::of(module));
+        let flatten = |&(index, kernel): &(usize, &tandem_ir::Kernel)| {
+            (kernel.autorun || interacts[kernel.function]).then(|| tandem_cpu::flatten(module, *key, index))
         };
-        for (index, (kernel, flat)) in module.kernels.iter().zip(parallel::map(&module.kernels, flatten)).enumerate() {
+        let kernels = Vec::from_iter(module.kernels.iter().enumerate());
+        for (&(index, kernel), flat) in kernels.iter().zip(parallel::map(&kernels, flatten)) {
             let flat = flat.transpose()?;
             let stage = flat.map(|flat| design.add_stage(index, copies(kernel), flat));
             design.stages.push(stage);

@@ -20,7 +20,8 @@ pub use polling::{may_spin, might_spin};
 
 use crate::circuit::Circuit;
 use crate::design::{Sources, Stage};
-use crate::schedule::{Task, hooks};
+use crate::schedule::Task;
+use crate::schedule::hooks::Hook;
 
 /// A place where a kernel may wait. Code passes its index to the scheduler.
 #[derive(Clone, Copy)]
@@ -125,7 +126,7 @@ fn never_return(func: &mut Function) {
         }
     }
     let mut b = Builder::new(func, end);
-    call_hook(&mut b, hooks::finish as *const (), Type::VOID, &[]);
+    call_hook(&mut b, Hook::Finish, Type::VOID, &[]);
     b.jump(end, &[]);
 }
 
@@ -140,9 +141,9 @@ fn task_field(b: &mut Builder, ty: Type, offset: usize) -> Value {
     b.load(Space::Constant, ty, field)
 }
 
-/// Calls a function of [`hooks`], which gets the task before `args`.
-fn call_hook(b: &mut Builder, hook: *const (), result: Type, args: &[Value]) -> Value {
-    let first = [b.constant(Type::PTR, hook as u64), task(b)];
+/// Calls a hook, which gets the task before `args`.
+fn call_hook(b: &mut Builder, hook: Hook, result: Type, args: &[Value]) -> Value {
+    let first = [task_field(b, Type::PTR, offset_of!(Task, hooks) + 8 * hook as usize), task(b)];
     b.push(Op::CallIndirect, result, &[&first, args].concat())
 }
 
@@ -152,7 +153,7 @@ fn lower_transfers(circuit: &Circuit, func: &mut Function, variant: &Variant, se
         let Transfer { end, bytes, blocking, ring, .. } = transfer;
         let site = b.constant(Type::I64, sites.add(b.pos, SiteKind::Transfer { end, bytes, blocking }));
         if seeded {
-            call_hook(b, hooks::shuffle as *const (), Type::VOID, &[]);
+            call_hook(b, Hook::Shuffle, Type::VOID, &[]);
         }
         let is_plain = |&source: &Value| match b.func[source].op {
             Op::Channel(channel) => circuit.is_plain(channel, bytes),
@@ -160,7 +161,7 @@ fn lower_transfers(circuit: &Circuit, func: &mut Function, variant: &Variant, se
         };
         if !sources.of_handle(b.func, ring).is_some_and(|sources| sources.iter().all(is_plain)) {
             return transfer.by_call(b, |b, packet| {
-                let moved = call_hook(b, hooks::transfer as *const (), Type::I64, &[ring, site, packet]);
+                let moved = call_hook(b, Hook::Transfer, Type::I64, &[ring, site, packet]);
                 b.compare_const(Condition::Ne, moved, 0)
             });
         }
@@ -192,7 +193,7 @@ fn blocking_transfer(b: &mut Builder, inline: &Inline, site: Value) -> Value {
     b.branch(ready, go, wait);
     b.block = wait;
     inline.lend_room(b, true);
-    call_hook(b, hooks::block as *const (), Type::VOID, &[inline.transfer.ring, site]);
+    call_hook(b, Hook::Block, Type::VOID, &[inline.transfer.ring, site]);
     inline.lend_room(b, false);
     let ready = inline.is_ready(b);
     b.branch(ready, go, wait);
@@ -208,7 +209,7 @@ fn attempted_transfer(b: &mut Builder, inline: &Inline, check: Option<Value>) ->
     b.branch(ready, go, fail);
     b.block = fail;
     if let Some(site) = check {
-        call_hook(b, hooks::check_index as *const (), Type::VOID, &[inline.transfer.ring, site]);
+        call_hook(b, Hook::CheckIndex, Type::VOID, &[inline.transfer.ring, site]);
     }
     b.jump(next, &[]);
     b.block = go;

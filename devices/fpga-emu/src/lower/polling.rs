@@ -14,7 +14,7 @@ use tandem_pipes::{End, Transfer};
 use super::loops::{self, Loop};
 use super::{Sites, call_hook};
 use crate::design::Sources;
-use crate::schedule::hooks::{self, did};
+use crate::schedule::hooks::{Hook, did};
 
 /// A loop that has not found a channel empty or full gives way after this many iterations.
 const PATIENCE: u64 = 1024;
@@ -221,7 +221,7 @@ impl Record {
         let actions = b.binary(BinaryOp::Or, lately, earlier);
         let actions = b.binary_const(BinaryOp::Or, actions, if state.is_some() { 0 } else { did::CHANGE_STATE });
         let (site, hash) = (b.constant(Type::I64, site), hash(b, state.unwrap_or_default()));
-        call_hook(b, hooks::give_way as *const (), Type::VOID, &[site, actions, hash]);
+        call_hook(b, Hook::GiveWay, Type::VOID, &[site, actions, hash]);
         self.reset(b);
     }
 

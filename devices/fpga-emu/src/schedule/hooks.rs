@@ -12,6 +12,22 @@ use super::task::Task;
 use crate::circuit::Outside;
 use crate::lower::SiteKind;
 
+/// Kernels find hooks in a table in their task, so that their code holds no address and can be cached.
+#[derive(Clone, Copy)]
+pub enum Hook {
+    Block,
+    CheckIndex,
+    GiveWay,
+    Shuffle,
+    Transfer,
+    Finish,
+}
+
+/// In the order of [`Hook`].
+pub type Table = [*const (); 6];
+
+pub const TABLE: Table = [block as _, check_index as _, give_way as _, shuffle as _, transfer as _, finish as _];
+
 /// What a kernel did since it last gave way.
 pub mod did {
     pub const MOVE: u64 = 1;
@@ -135,7 +151,7 @@ fn transfer_outside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> Res
 fn transfer_inside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> bool {
     // SAFETY: only this thread uses a ring that is not shared, and a waiter is a task that is alive.
     unsafe {
-        let moved = ring.transfer(end, packet.as_mut_ptr(), packet.len());
+        let moved = ring.transfer(end, packet);
         if moved && let Some(waiter) = ring.waiter().swap(ptr::null_mut(), Relaxed).cast::<Task>().as_ref() {
             task.engine().push(waiter);
         }

@@ -33,6 +33,7 @@ pub struct Task {
     ring: Cell<usize>,
     pub anchor: usize,
     pub id: [u64; 3],
+    pub hooks: super::hooks::Table,
 
     pub unit: usize,
     pub job: Arc<Job>,
@@ -81,6 +82,7 @@ impl Task {
             ring: Cell::new(0),
             id: job.circuit.design.units[unit].id,
             anchor: job.circuit.anchor(),
+            hooks: super::hooks::TABLE,
             unit,
             polled: polled_rings(&job, unit),
             frame: RefCell::new(None),

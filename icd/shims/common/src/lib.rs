@@ -13,18 +13,12 @@ pub const HANDSHAKE: u32 = 1;
 
 pub const CORE_FILE: &str = "libtandem_core.so";
 
-/// Holds the name that a host expects of its FPGA platform.
-pub const PLATFORM_NAME_VARIABLE: &str = "TANDEM_PLATFORM_NAME";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum DeviceKind {
     Cpu,
     FpgaEmulator,
 }
-
-/// Lists the kinds of device that are offered, in order.
-pub const DEVICES_VARIABLE: &str = "CL_CONFIG_DEVICES";
 
 /// The core's `tandem_lookup`. `path` is the name under which the shim was opened, which chooses an identity.
 pub type Lookup =

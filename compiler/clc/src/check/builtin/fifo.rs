@@ -60,18 +60,18 @@ impl<'a> Checker<'a, '_> {
             "reserve" => "pipe_reserve",
             "work_group_reserve" => "work_group_pipe_reserve",
             "sub_group_reserve" => "sub_group_pipe_reserve",
-            // Packets count as moved from the moment that they are reserved.
-            "commit" | "work_group_commit" | "sub_group_commit" => {
-                let checked = self
-                    .exactly(call)
-                    .and_then(|[pipe, id]| self.pipe_end(pipe, access).and(self.convert(id, Type::Reservation)));
-                return Some(checked.and_then(|_| self.no_effect(call)));
-            }
+            "commit" => "pipe_commit",
+            "work_group_commit" => "work_group_pipe_commit",
+            "sub_group_commit" => "sub_group_pipe_commit",
             _ => return None,
         };
-        Some(self.exactly(call).and_then(|[pipe, count]| {
+        Some(self.exactly(call).and_then(|[pipe, operand]| {
             self.pipe_end(pipe, access)?;
-            let args = [pipe, self.convert(count, Type::UINT)?, self.direction(access, call)];
+            if action.ends_with("commit") {
+                let args = [pipe, self.convert(operand, Type::Reservation)?, self.direction(access, call)];
+                return self.intrinsic(Intrinsic::Library(function), &args, Type::Void, call.name.span);
+            }
+            let args = [pipe, self.convert(operand, Type::UINT)?, self.direction(access, call)];
             let id = self.intrinsic(Intrinsic::Library(function), &args, Type::ULONG, call.name.span)?;
             self.coerce(id, Type::Reservation)
         }))

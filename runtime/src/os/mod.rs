@@ -1,76 +1,25 @@
 //! Everything that is particular to the operating system or the processor.
 
+mod allocation;
+mod host;
+mod library;
+
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::sync::Once;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
-use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
-use std::{alloc, fs, io, thread};
 
 use corosensei::stack::DefaultStack;
 
+pub use self::allocation::Allocation;
+pub use self::host::{Host, Processor, host, processor};
+pub(crate) use self::library::{build_id, own_path};
+
 /// The stack of every thread that compiles or runs kernels. Only the pages that are touched cost memory.
 pub const STACK_BYTES: usize = 64 << 20;
-
-const HUGE_PAGE: usize = 2 << 20;
-
-/// What this process may use of the machine, within its affinity mask and container limits.
-pub struct Host {
-    pub cores: usize,
-    pub memory: u64,
-    pub last_cache_bytes: u64,
-}
-
-pub fn host() -> &'static Host {
-    static HOST: LazyLock<Host> = LazyLock::new(|| {
-        let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-        let limits = limits.into_iter().filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
-        // The C library would give the sum over a whole package, of which a core reaches only a part.
-        let cache = fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok();
-        let cache_kilobytes = cache.and_then(|size| size.trim().strip_suffix('K')?.parse().ok());
-        let installed = setting(libc::_SC_PHYS_PAGES) * setting(libc::_SC_PAGESIZE);
-        Host {
-            cores: thread::available_parallelism().map_or(1, usize::from),
-            memory: limits.fold(installed, u64::min),
-            last_cache_bytes: cache_kilobytes.unwrap_or(8192) << 10,
-        }
-    });
-    &HOST
-}
-
-fn setting(name: libc::c_int) -> u64 {
-    // SAFETY: sysconf takes any number.
-    unsafe { libc::sysconf(name) }.max(0) as u64
-}
-
-pub struct Processor {
-    pub name: String,
-    pub megahertz: u32,
-    pub cache_bytes: u64,
-    pub vector_bytes: u32,
-}
-
-pub fn processor() -> &'static Processor {
-    static PROCESSOR: LazyLock<Processor> = LazyLock::new(|| {
-        // The first core's paragraph is enough, and the kernel takes long to write the others.
-        let lines =
-            fs::File::open("/proc/cpuinfo").into_iter().flat_map(|file| io::BufRead::lines(io::BufReader::new(file)));
-        let lines: Vec<_> = lines.map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let field =
-            |name| lines.iter().find(|line| line.starts_with(name))?.split_once(':').map(|(_, value)| value.trim());
-        let number = |name| field(name)?.split([' ', '.']).next()?.parse::<u32>().ok();
-        let has = |flag| field("flags").is_some_and(|flags| flags.split(' ').any(|known| known == flag));
-        Processor {
-            name: field("model name").unwrap_or(std::env::consts::ARCH).to_owned(),
-            megahertz: number("cpu MHz").unwrap_or(1000),
-            cache_bytes: u64::from(number("cache size").unwrap_or(1024)) << 10,
-            vector_bytes: [("avx512bw", 64), ("avx2", 32)].into_iter().find(|row| has(row.0)).map_or(16, |row| row.1),
-        }
-    });
-    &PROCESSOR
-}
 
 /// Nanoseconds on the clock of event profiling and the timer queries.
 pub fn now() -> u64 {
@@ -147,58 +96,22 @@ fn swap_float_mode(mode: u64) -> u64 {
     mode
 }
 
-/// Zeroed memory for kernels.
-pub struct Allocation {
-    start: NonNull<u8>,
-    layout: alloc::Layout,
+pub(crate) fn user() -> u32 {
+    // SAFETY: the call has no arguments, and cannot fail.
+    unsafe { libc::geteuid() }
 }
 
-// SAFETY: the memory is owned, and only its address is handed out.
-unsafe impl Send for Allocation {}
-// SAFETY: as above.
-unsafe impl Sync for Allocation {}
-
-impl Allocation {
-    /// `None` if there is not enough memory.
-    pub fn new(size: usize, align: usize) -> Option<Self> {
-        let align = if size >= HUGE_PAGE { align.max(HUGE_PAGE) } else { align };
-        let layout = alloc::Layout::from_size_align(size.max(1), align).ok()?.pad_to_align();
-        if layout.size() < HUGE_PAGE {
-            // SAFETY: the size is not zero.
-            return Some(Self { start: NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?, layout });
-        }
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: this makes a new mapping and only touches that. The slack around the aligned part goes back.
-        unsafe {
-            let mapping = libc::mmap(ptr::null_mut(), layout.size() + align, access, kind, -1, 0);
-            if mapping == libc::MAP_FAILED {
-                return None;
-            }
-            let slack = mapping.align_offset(align);
-            let start = mapping.add(slack);
-            libc::munmap(mapping, slack);
-            libc::munmap(start.add(layout.size()), align - slack);
-            libc::madvise(start, layout.size(), libc::MADV_HUGEPAGE);
-            Some(Self { start: NonNull::new(start.cast())?, layout })
-        }
-    }
-
-    pub fn address(&self) -> usize {
-        self.start.as_ptr() as usize
-    }
+/// Writing past this would kill the process.
+pub(crate) fn max_file_bytes() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
 }
 
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: the size tells which way `new` took.
-        unsafe {
-            if self.layout.size() < HUGE_PAGE {
-                alloc::dealloc(self.start.as_ptr(), self.layout);
-            } else {
-                libc::munmap(self.start.as_ptr().cast(), self.layout.size());
-            }
-        }
-    }
+pub(crate) fn at_exit(function: extern "C" fn()) {
+    // SAFETY: this library is never unloaded.
+    unsafe { libc::atexit(function) };
 }
 
 /// Changes in the child of a fork, which inherits our memory but none of our threads.
