@@ -55,6 +55,7 @@ impl Context {
 
     /// Keeps memory that the host and kernels know by its address, until [`Self::forget`].
     pub fn remember(&self, memory: Arc<Memory>) {
+        crate::allocations::add(&memory);
         self.allocations.lock().insert(memory.address(), memory);
     }
 

@@ -116,7 +116,7 @@ pub enum Arg {
     /// A scalar, vector, struct or union.
     Bytes(Box<[u8]>),
     /// Global or constant memory, and how many bytes follow the address.
-    Memory { address: usize, size: u64 },
+    Memory { address: usize, size: u64, read_only: bool },
     /// This many bytes of local memory.
     Local(u64),
     /// The address of a pipe's ring.

@@ -17,6 +17,8 @@ pub enum Argument<'a> {
     Bytes(&'a [u8]),
     /// A buffer, a pipe, or the descriptor of an image.
     Memory(&'a Arc<Memory>),
+    /// A buffer that kernels must not write.
+    ReadOnly(&'a Arc<Memory>),
     /// Any address, with the allocation that it points into if that is known.
     Address(usize, Option<&'a Arc<Memory>>),
     Local(u64),
@@ -94,7 +96,9 @@ impl Kernel {
     pub fn set(&self, index: usize, argument: Argument) -> Result {
         let value = self.convert(index, &argument)?;
         let owner = match argument {
-            Argument::Memory(memory) | Argument::Address(_, Some(memory)) => Some(Arc::downgrade(memory)),
+            Argument::Memory(memory) | Argument::ReadOnly(memory) | Argument::Address(_, Some(memory)) => {
+                Some(Arc::downgrade(memory))
+            }
             _ => None,
         };
         let mut arguments = self.arguments.lock();
@@ -119,13 +123,17 @@ impl Kernel {
                 Ok(Arg::Local(size))
             }
             (ParamKind::Pointer(Space::Local), _) => bail!(InvalidArgValue, "{} takes a size and no value", name()),
-            (ParamKind::Pointer(_) | ParamKind::Image { .. }, Argument::Memory(memory)) => {
+            (
+                ParamKind::Pointer(_) | ParamKind::Image { .. },
+                Argument::Memory(memory) | Argument::ReadOnly(memory),
+            ) => {
                 ensure!(memory.pipe().is_none(), InvalidMemObject, "{} takes a buffer, not a pipe", name());
-                Ok(Arg::Memory { address: memory.address(), size: memory.size() as u64 })
+                let read_only = matches!(argument, Argument::ReadOnly(_));
+                Ok(Arg::Memory { address: memory.address(), size: memory.size() as u64, read_only })
             }
             (ParamKind::Pointer(_), &Argument::Address(address, memory)) => {
                 let end = memory.map_or(if address == 0 { 0 } else { isize::MAX as usize }, |m| m.address() + m.size());
-                Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64 })
+                Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64, read_only: false })
             }
             (&ParamKind::Pipe { packet_size, .. }, Argument::Memory(memory)) => {
                 let pipe = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?;

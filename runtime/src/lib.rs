@@ -3,6 +3,7 @@
 //! This crate acts; the `icd` crate turns C calls into its terms. Objects are shared through `Arc` and may be used
 //! from any thread. No lock is held while a command runs or a callback is called.
 
+pub mod allocations;
 pub mod binary;
 pub mod cache;
 mod command;

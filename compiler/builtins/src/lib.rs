@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tandem_clc::emit::Shape;
 use tandem_clc::{Dialect, Error, Input};
-use tandem_ir::{FuncId, Linkage, Module};
+use tandem_ir::{FuncId, Hint, Linkage, Module, Space};
 
 /// Defines every imported function that is a built-in. Other imports stay as they are.
 pub fn link(module: &mut Module) {
@@ -59,6 +59,9 @@ fn adapt(mut module: Module, name: &str) -> Module {
         } else if function.linkage == Linkage::Import && !function.name.contains('.') {
             function.name.push('.');
         }
+    }
+    for scratch in module.globals.values_mut().filter(|global| global.space == Space::Local) {
+        scratch.hints.push(Hint { name: "builtin".to_owned(), args: Vec::new() });
     }
     for table in module.globals.values_mut().filter(|global| global.linkage == Linkage::Export) {
         table.name.push('.');

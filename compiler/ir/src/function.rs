@@ -23,6 +23,7 @@ pub struct Slot(u32);
 entity_impl!(Slot, "slot");
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Var(u32);
 entity_impl!(Var, "var");
 
@@ -176,6 +177,8 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub vars: PrimaryMap<Var, Type>,
+    /// The variables that the source declares without a value, with their names.
+    pub unset: Vec<(Var, String)>,
     #[serde(with = "stored::floating")]
     floating: Floating,
 }
@@ -195,6 +198,7 @@ impl Function {
             blocks: PrimaryMap::new(),
             slots: PrimaryMap::new(),
             vars: PrimaryMap::new(),
+            unset: Vec::new(),
             floating: FxHashMap::default(),
         };
         let entry = func.add_block();

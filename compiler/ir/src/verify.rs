@@ -82,6 +82,7 @@ pub fn verify_function(func: &Function) -> Result<(), VerifyError> {
 fn body(func: &Function) -> Result<(), String> {
     let cfg = Cfg::new(func);
     require(cfg.predecessors(Function::ENTRY).is_empty(), || "something jumps to the entry block".into())?;
+    require(func.unset.iter().all(|(var, _)| func.vars.is_valid(*var)), || "an unset variable does not exist".into())?;
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
     for (number, &block) in cfg.order.iter().enumerate() {
         let available = |homes: &SecondaryMap<_, Option<_>>, value: Value| match func[value].op {

@@ -28,6 +28,8 @@ pub struct Facts<'m> {
     pub small_range: bool,
     /// Results will have left the caches before anything reads them.
     pub outgrows_caches: bool,
+    /// A store that may lie outside its array stays even if nothing reads the array, so that a check can find it.
+    pub keeps_stray_stores: bool,
 }
 
 impl<'m> Facts<'m> {
@@ -39,6 +41,7 @@ impl<'m> Facts<'m> {
             local_id_limits: [SMALL_RANGE; 3],
             small_range: false,
             outgrows_caches: false,
+            keeps_stray_stores: false,
         }
     }
 

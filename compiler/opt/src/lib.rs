@@ -14,6 +14,11 @@ mod pipeline;
 mod scalar;
 mod simt;
 
+pub use analysis::loops::Loops;
+pub use analysis::memory::split_offset;
+pub use analysis::range::Range;
+pub use analysis::{homes, incoming};
+pub use edit::{counted_loop, when};
 pub use facts::{SMALL_OBJECT, SMALL_RANGE};
 pub use legalize::bind::ArenaSize;
 pub use pipeline::{Assumptions, Lowered, Target, flatten, lower, optimize, sees_groups};

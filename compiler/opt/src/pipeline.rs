@@ -22,7 +22,7 @@ const MAX_ROUNDS: usize = 12;
 /// A kernel as one optimised function without calls or variables, still for one work-item and any launch.
 /// Its entry parameters are the kernel's.
 pub fn flatten(module: &Module, kernel: &Kernel) -> Result<Function, String> {
-    let general = Facts::general(module);
+    let general = Facts { keeps_stray_stores: true, ..Facts::general(module) };
     let mut func = inline::inline_all(module, kernel.function, |callee| tidy(callee, &general, true))?;
     func.rewrite(|b, _, node| match node.op {
         Op::Query(Query::SubGroupSize, _) => {
@@ -30,7 +30,7 @@ pub fn flatten(module: &Module, kernel: &Kernel) -> Result<Function, String> {
         }
         _ => Rewrite::Keep,
     });
-    improve(&mut func, &Facts::of_kernel(module, kernel));
+    improve(&mut func, &Facts { keeps_stray_stores: true, ..Facts::of_kernel(module, kernel) });
     Ok(compact(&func))
 }
 
@@ -97,6 +97,10 @@ pub fn lower(
     for block in func.blocks.values_mut().filter(|block| block.term == Terminator::Stop) {
         block.term = Terminator::Return(Default::default());
     }
+    // Until here each array had the size that the source gave it, as checks need.
+    if shift_registers::slide_shift_registers(&mut func) {
+        tidy(&mut func, &facts, true);
+    }
     // Hints tell the kernel's own loops from those that are about to be put around it.
     for body in Loops::new(&Cfg::new(&func)).all.values() {
         func[body.header].loop_hints.get_or_insert_default();
@@ -151,9 +155,6 @@ fn improve(func: &mut Function, facts: &Facts) {
         tidy(func, facts, true);
     }
     reshape_loops(func, facts);
-    if shift_registers::slide_shift_registers(func) {
-        tidy(func, facts, true);
-    }
 }
 
 /// Shifts are recognised before unrolling would scatter them.
@@ -184,7 +185,7 @@ pub(crate) fn tidy(func: &mut Function, facts: &Facts, owns_slots: bool) {
             cfg = Cfg::new(func);
         }
         dead_code::remove_dead_code(func, &cfg);
-        let promoted = owns_slots && promote::promote_slots(func, &cfg);
+        let promoted = owns_slots && promote::promote_slots(func, &cfg, facts);
         let reshaped = !promoted && control::simplify_control(func, &cfg);
         if reshaped {
             cfg = Cfg::new(func);

@@ -132,7 +132,7 @@ fn outgrows_caches(args: &[Arg], items: u64) -> bool {
 /// A bit for each of the first arguments that is a buffer which overlaps no other.
 fn exclusive_buffers(args: &[Arg]) -> u64 {
     let span = |(index, arg): (usize, &Arg)| match *arg {
-        Arg::Memory { address, size } => Some((index, address as u64, (address as u64).saturating_add(size))),
+        Arg::Memory { address, size, .. } => Some((index, address as u64, (address as u64).saturating_add(size))),
         _ => None,
     };
     let spans: SmallVec<[_; 16]> = args.iter().enumerate().filter_map(span).collect();

@@ -84,7 +84,9 @@ impl Kernel {
             return self.inner.set(index, Argument::Memory(&image.descriptor));
         }
         ensure!(memory.image().is_err(), InvalidMemObject, "{} does not take an image", name());
-        self.inner.set(index, Argument::Memory(&memory.inner))
+        let read_only = memory.flags & cl::CL_MEM_READ_ONLY != 0 && memory.inner.pipe().is_none();
+        self.inner
+            .set(index, if read_only { Argument::ReadOnly(&memory.inner) } else { Argument::Memory(&memory.inner) })
     }
 }
 

@@ -74,7 +74,11 @@ impl Case {
         let contents =
             |argument: &Argument| Fenced::new(if let Argument::Buffer(bytes) = argument { bytes } else { &[] });
         let buffers: Vec<_> = self.arguments.iter().map(contents).collect();
-        let memory = |buffer: &Fenced| Arg::Memory { address: buffer.address(), size: buffer.bytes().len() as u64 };
+        let memory = |buffer: &Fenced| Arg::Memory {
+            address: buffer.address(),
+            size: buffer.bytes().len() as u64,
+            read_only: false,
+        };
         let args = self.arguments.iter().zip(&buffers).map(|(argument, buffer)| match argument {
             Argument::Value(bytes) => Arg::Bytes(bytes[..].into()),
             Argument::Buffer(_) => memory(buffer),

@@ -82,7 +82,8 @@ impl Emitter<'_> {
     }
 
     fn atomic_store(&mut self, target: Target, value: Value, order: Option<&Operand>) -> Lanes {
-        if self.needs_order(target, order) {
+        // In local memory a plain store would look like a race.
+        if self.needs_order(target, order) || target.space != Space::Global {
             self.atomic(AtomicOp::Exchange, target, &[value]);
         } else {
             self.code.store(target.volatile(), target.address, value);

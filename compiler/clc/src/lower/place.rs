@@ -49,7 +49,13 @@ impl<'a> Lowerer<'a, '_> {
             return in_memory(func.floating(Op::Global(id), ir::Type::PTR, &[]));
         }
         let create = || match lives_in_registers(variable) {
-            true => Place::Registers(types_of(ty.ty).map(|lane| func.vars.push(lane)).collect()),
+            true => {
+                let vars: SmallVec<_> = types_of(ty.ty).map(|lane| func.vars.push(lane)).collect();
+                if variable.initializer.get().is_none() {
+                    func.unset.extend(vars.iter().map(|&var| (var, variable.name.to_owned())));
+                }
+                Place::Registers(vars)
+            }
             false => in_memory(func.add_slot(SlotData {
                 name: variable.name.to_owned(),
                 size: ty.ty.size().unwrap_or(0),

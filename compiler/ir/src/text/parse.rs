@@ -107,6 +107,7 @@ impl<'t> Body<'_, 't> {
             "result" => self.func.results.push(ty(rest)?),
             "slot" => drop(self.func.slots.push(description(rest)?)),
             "var" => drop(self.func.vars.push(ty(rest)?)),
+            "unset" => self.func.unset.push(description(rest)?),
             label if is_label(label) => self.start_block(label, rest)?,
             _ => {
                 let block = self.names.current.ok_or("this belongs in a block")?;

@@ -29,6 +29,7 @@ impl Display for Function {
         self.results.iter().try_for_each(|ty| writeln!(f, "result {ty}"))?;
         describe_all(f, "slot", self.slots.values())?;
         self.vars.values().try_for_each(|ty| writeln!(f, "var {ty}"))?;
+        describe_all(f, "unset", &self.unset)?;
 
         let order = if self.linkage == Linkage::Import { vec![Self::ENTRY] } else { self.reverse_postorder() };
         let mut printer = Printer { func: self, blocks: SecondaryMap::new(), values: SecondaryMap::new() };

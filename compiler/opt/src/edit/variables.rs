@@ -48,6 +48,7 @@ pub fn resolve(func: &mut Function) {
         func[block].term = term;
     }
     func.vars.clear();
+    func.unset.clear();
     func.resolve_aliases();
 }
 

@@ -109,7 +109,9 @@ fn recognize(func: &Function, cfg: &Cfg, body: &Loop) -> Option<Vec<Transfer>> {
     let are_apart =
         |pair: &[Transfer]| pair[0].to.slot != pair[1].to.slot || pair[0].span().end <= pair[1].span().start;
     let is_long = transfers.iter().any(|transfer| transfer.bytes as u64 > MAX_SHIFT_BYTES);
-    (is_long && transfers.windows(2).all(are_apart)).then_some(transfers)
+    // A store that overruns stays as it is, so that a check can name it.
+    let fits = |Transfer { to, bytes, .. }: &Transfer| matches!(func[to.slot].op, Op::Slot(slot) if to.start >= 0 && (to.start + bytes) as u64 <= func.slots[slot].size);
+    (is_long && transfers.iter().all(fits) && transfers.windows(2).all(are_apart)).then_some(transfers)
 }
 
 fn transfer(func: &Function, inst: Value, cursor: impl Fn(Value) -> Option<Cursor>) -> Option<Transfer> {
@@ -134,9 +136,9 @@ fn transfer(func: &Function, inst: Value, cursor: impl Fn(Value) -> Option<Curso
 fn replace(func: &mut Function, block: Block, transfers: &[Transfer]) {
     let exit = func[block].term.edges().iter().find(|edge| edge.to != block).expect("the loop ends").clone();
     (func[block].term, func[block].loop_hints) = (Terminator::Jump(exit), None);
-    func[block].insts.clear();
+    let store = std::mem::take(&mut func[block].insts).into_iter().find(|&inst| func[inst].op.has_effect());
     let mut b = Builder::new(func, block);
-    b.pos = b.func[block].term_pos;
+    b.pos = b.func[store.expect("the loop stores")].pos;
     let private = Mem::from(Space::Private);
     for &Transfer { to, bytes, source } in transfers {
         let destination = b.ptr_offset(to.slot, to.start);

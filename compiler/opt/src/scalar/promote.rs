@@ -10,6 +10,7 @@ use tandem_ir::{BinaryOp, Builder, Cast, Cfg, Function, Mem, Node, Op, Rewrite, 
 
 use crate::analysis::memory::{Object, Objects, places, split_offset};
 use crate::edit::variables;
+use crate::facts::Facts;
 
 /// Longer copies and fills keep their slot in memory.
 const MAX_BLOCK_BYTES: u64 = 256;
@@ -18,12 +19,13 @@ const MAX_BLOCK_BYTES: u64 = 256;
 pub const MAX_SHIFT_BYTES: u64 = 48;
 
 /// Returns whether anything changed.
-pub fn promote_slots(func: &mut Function, cfg: &Cfg) -> bool {
+pub fn promote_slots(func: &mut Function, cfg: &Cfg, facts: &Facts) -> bool {
     if func.slots.is_empty() {
         return false;
     }
     let objects = Objects::new(func, cfg);
     let mut usage = survey(func, cfg, &objects);
+    usage.values_mut().for_each(|usage| usage.is_read |= facts.keeps_stray_stores && usage.stays_in_memory);
     let changed = drop_needless_slots(func, &objects, &mut usage);
     let mut layouts = SecondaryMap::<Slot, Option<Layout>>::new();
     for (slot, usage) in usage.iter_mut().filter(|(slot, usage)| usage.is_read && !objects.has_escaped(*slot)) {
