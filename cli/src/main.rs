@@ -1,5 +1,6 @@
 //! The `tandem` command, which is also `aoc` and `aocl` when it is called by those names.
 
+mod check;
 mod layout;
 mod run;
 mod sdk;

@@ -31,6 +31,9 @@ pub struct Options {
     /// How many FPGA boards to emulate
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
     boards: Option<u8>,
+    /// Check kernels for every kind of mistake, and fail if any is found
+    #[arg(long)]
+    check: bool,
     /// Print the reason for every OpenCL call that fails
     #[arg(long)]
     log: bool,
@@ -39,7 +42,7 @@ pub struct Options {
     command: Vec<OsString>,
 }
 
-/// Only returns if the command cannot be started.
+/// Without checks, only returns if the command cannot be started.
 pub fn run(options: Options) -> Result<ExitCode> {
     let prefix = Prefix::linked(options.registration)?;
     let path = env::var_os("PATH").unwrap_or_default();
@@ -66,7 +69,11 @@ pub fn run(options: Options) -> Result<ExitCode> {
         let devices = settings::DEVICES.name();
         command.envs(settings::lookup(devices).is_none().then_some((devices, "fpga-emu,cpu")));
     }
-    let error = command.exec();
+    let error = match options.check.then(|| crate::check::supervise(&mut command)).transpose()? {
+        Some(Ok(code)) => return Ok(code),
+        Some(Err(error)) => error,
+        None => command.exec(),
+    };
     eprintln!("tandem: cannot run `{}`: {error}", options.command[0].display());
     // As a shell does.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))

@@ -35,12 +35,18 @@ pub struct Options {
     /// Try this many legal orders, and report the buffers that differ between them
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u64).range(1..))]
     schedules: u64,
+    /// Check kernels for every kind of mistake, and fail if any is found
+    #[arg(long)]
+    check: bool,
     /// Fail when all kernels have waited this long for a file; 0 waits for ever
     #[arg(long, value_name = "SECONDS", default_value = "30", env = settings::STALL_TIMEOUT.name(), value_parser = crate::seconds)]
     stall_timeout: f64,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
+    if options.check {
+        crate::check::turn_on();
+    }
     let file = File::read(&options.bench)?;
     let bench = file.parse()?;
     let inputs = inputs(&file, &bench)?;
@@ -64,6 +70,10 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         (all, _) => say(&format!(
             "FAILED: {differing} of {all} schedules differ from the first, so the design depends on timing"
         )),
+    }
+    if options.check && tandem_services::check::has_findings() {
+        say("FAILED: the checks found mistakes");
+        passed = false;
     }
     Ok(if passed && differing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

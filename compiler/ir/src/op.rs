@@ -350,5 +350,7 @@ bitflags::bitflags! {
         const FINITE = 1 << 4;
         /// On a vector store: the data will not be read again soon. A fence follows before anyone else reads it.
         const STREAMING = 1 << 5;
+        /// On a store: it is part of a copy, so its bytes may be padding.
+        const COPIED = 1 << 6;
     }
 }

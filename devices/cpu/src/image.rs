@@ -53,13 +53,13 @@ impl Image {
         Ok(Arc::new(Self { module, key: OnceLock::new(), engine, symbols, _memory: memory }))
     }
 
-    pub fn module(&self) -> &Module {
+    pub fn module(&self) -> &Arc<Module> {
         &self.module
     }
 
     /// Stands for the module in the keys of the cache.
     pub(crate) fn key(&self) -> Key {
-        *self.key.get_or_init(|| Key::of(self.module()))
+        *self.key.get_or_init(|| Key::of(&*self.module))
     }
 
     /// Where a variable that is not in local memory lives.

@@ -15,7 +15,7 @@ use crate::jobs::local_size;
 /// # Safety
 /// The launch's addresses are valid, and the kernel keeps within its objects.
 pub unsafe fn run(image: &Image, launch: &Launch) -> Result<(), String> {
-    let mut module: Module = image.module().clone();
+    let mut module: Module = Module::clone(image.module());
     module.functions.values_mut().for_each(tandem_pipes::lower_for_cpu);
     let (kernel, range) = (&module.kernels[launch.kernel], launch.range);
     let enqueued = local_size(kernel, &range);

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use tandem_ir::Module;
 use tandem_runtime::device::{Device, DeviceProgram};
+use tandem_services::check::{self, Level};
 
 pub use call::Frame;
 pub use compile::flatten;
@@ -34,7 +35,8 @@ pub struct CpuDevice {
 impl Device for CpuDevice {
     fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
         let engine = self.engine.map_or_else(Engine::from_environment, Ok);
-        let image = engine.and_then(|engine| Image::with_engine(module, engine));
-        Ok(Arc::new(CpuProgram::new(image.map_err(|reason| format!("error: {reason}\n"))?)))
+        let level = check::level(Level::Off);
+        let image = engine.and_then(|engine| Image::with_engine(check::prepare(module, level), engine));
+        Ok(Arc::new(CpuProgram::new(image.map_err(|reason| format!("error: {reason}\n"))?, level)))
     }
 }

@@ -10,6 +10,7 @@ use tandem_cpu::CompiledKernel;
 use tandem_ir::{ChannelId, Hint, HintArg, Module};
 use tandem_pipes::{End, Ring, Rings, Stream};
 use tandem_runtime::device::{Arg, Launch, Stall};
+use tandem_services::check::{Checked, State};
 
 use crate::DepthMode;
 use crate::design::{Design, Target, channel_name};
@@ -49,6 +50,7 @@ pub struct Job {
     pub circuit: Arc<Circuit>,
     pub code: Arc<Code>,
     pub launch: Launch,
+    pub checks: State,
     pub links: Vec<Link>,
 }
 
@@ -190,8 +192,8 @@ impl Circuit {
 }
 
 impl Job {
-    pub fn new(circuit: &Arc<Circuit>, code: Arc<Code>, launch: Launch, unit: usize) -> Self {
-        let mut job = Self { circuit: circuit.clone(), code, launch, links: Vec::new() };
+    pub fn new(circuit: &Arc<Circuit>, Checked { code, launch, state }: Checked<Code>, unit: usize) -> Self {
+        let mut job = Self { circuit: circuit.clone(), code, launch, checks: state, links: Vec::new() };
         for port in circuit.design.ports(unit) {
             let file = circuit.path(job.launch.kernel, port.target).and_then(|path| circuit.file(path, port.end));
             let outside = match port.target {

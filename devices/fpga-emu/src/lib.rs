@@ -23,6 +23,7 @@ use tandem_pipes::Stream;
 use tandem_runtime::description::{self, Description};
 use tandem_runtime::device::{Device, DeviceProgram};
 use tandem_runtime::log;
+use tandem_services::check::{self, Level};
 
 pub use depth::DepthMode;
 
@@ -98,8 +99,10 @@ impl Device for Board {
 
     fn load_into(&self, module: Arc<Module>, family: usize) -> Result<Arc<dyn DeviceProgram>, String> {
         let mailbox = self.mailbox_for(&module);
-        let circuit = Circuit::new(module, self.depth_mode(), |symbol| self.stream(family, symbol))?;
-        Ok(Arc::new(EmulatedProgram::new(circuit, mailbox)?))
+        let checks = check::level(Level::Bounds);
+        let circuit =
+            Circuit::new(check::prepare(module, checks), self.depth_mode(), |symbol| self.stream(family, symbol))?;
+        Ok(Arc::new(EmulatedProgram::new(circuit, mailbox, checks)?))
     }
 }
 

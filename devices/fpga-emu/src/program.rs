@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use tandem_cpu::{CompiledKernel, CpuProgram, Image};
+use tandem_cpu::{CpuProgram, Image};
 use tandem_ir::{ChannelId, GlobalId, ParamKind};
 use tandem_pipes::{Pipe, Stream};
 use tandem_runtime::device::{Completion, Dataflow, DeviceProgram, HostWait, Launch, NdRange, Stall};
 use tandem_runtime::parallel;
+use tandem_services::check::Level;
 
-use crate::circuit::{Circuit, Code, Job, io_attribute, pipe_ring};
+use crate::circuit::{Circuit, Job, io_attribute, pipe_ring};
 use crate::design::Stage;
-use crate::lower::{self, Variant};
+use crate::lower::{Lowering, Variant};
 use crate::schedule::{Launched, Mailbox, Order};
 
 /// The largest group that we choose for a launch that leaves the choice to us.
@@ -26,20 +27,22 @@ pub struct EmulatedProgram {
     image: Arc<Image>,
     plain: CpuProgram,
     mailbox: Arc<Mailbox>,
-    compiled: Mutex<FxHashMap<Variant, Arc<Code>>>,
+    checks: Level,
+    compiled: Mutex<FxHashMap<Variant, Arc<Lowering>>>,
     /// Whether the autorun kernels started, which they do at the first launch.
     powered: OnceLock<Result<(), String>>,
 }
 
 impl EmulatedProgram {
-    pub fn new(circuit: Circuit, mailbox: Arc<Mailbox>) -> Result<Self, String> {
+    pub fn new(circuit: Circuit, mailbox: Arc<Mailbox>, checks: Level) -> Result<Self, String> {
         let image = Image::new(circuit.module.clone()).map_err(|reason| format!("error: {reason}\n"))?;
-        let plain = CpuProgram::new(image.clone());
+        let plain = CpuProgram::new(image.clone(), checks);
         Ok(Self {
             circuit: Arc::new(circuit),
             image,
             plain,
             mailbox,
+            checks,
             compiled: Mutex::default(),
             powered: OnceLock::new(),
         })
@@ -95,17 +98,17 @@ impl EmulatedProgram {
             called_pipes,
         };
         let cached = self.compiled.lock().get(&variant).cloned();
-        let code = cached.map_or_else(|| self.lower(stage, variant), Ok)?;
+        let lowering = cached.map_or_else(|| self.lower(stage, variant), Ok)?;
+        let checked = lowering.finish(&self.circuit, &self.image, &launch, self.mailbox.seed.is_some());
         // Machine code is made here, while the scheduler goes on with other kernels.
-        code.kernel.prepare(&launch, 0)?;
-        Ok(Job::new(&self.circuit, code, launch, stage.units.start))
+        checked.code.kernel.prepare(&checked.launch, 0)?;
+        Ok(Job::new(&self.circuit, checked, stage.units.start))
     }
 
-    fn lower(&self, stage: &Stage, variant: Variant) -> Result<Arc<Code>, String> {
-        let (func, sites) = lower::lower(&self.circuit, stage, &variant, self.mailbox.seed.is_some())?;
-        let code = Arc::new(Code { kernel: CompiledKernel::serial(&self.image, variant.kernel, func), sites: sites.0 });
-        self.compiled.lock().insert(variant, code.clone());
-        Ok(code)
+    fn lower(&self, stage: &Stage, variant: Variant) -> Result<Arc<Lowering>, String> {
+        let lowering = Arc::new(Lowering::new(&self.circuit, stage, variant.clone(), self.checks)?);
+        self.compiled.lock().insert(variant, lowering.clone());
+        Ok(lowering)
     }
 }
 

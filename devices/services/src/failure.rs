@@ -18,11 +18,12 @@ pub fn lookup(name: &str) -> Option<HostFunction> {
     match name {
         "fail" => Some(fail),
         "assert_fail" => Some(assert_fail),
+        "unset" => Some(unset),
         _ => None,
     }
 }
 
-fn record(message: impl FnOnce() -> String) {
+pub fn record(message: impl FnOnce() -> String) {
     FAILURE.with_borrow_mut(|failure| _ = failure.get_or_insert_with(message));
 }
 
@@ -37,6 +38,11 @@ unsafe fn text(address: u64) -> String {
 unsafe extern "C" fn fail(message: u64, _: u64, _: u64, _: u64, _: u64, _: u64) -> u64 {
     // SAFETY: the compiler passes a string.
     record(|| unsafe { text(message) });
+    0
+}
+
+/// The first value of a variable that the checks follow, where they do not run.
+extern "C" fn unset(_: u64, _: u64, _: u64, _: u64, _: u64, _: u64) -> u64 {
     0
 }
 

@@ -1,6 +1,7 @@
 //! The functions that running kernels call in the host process.
 
 mod arbitrary;
+pub mod check;
 mod failure;
 mod maths;
 mod pipe;

@@ -29,6 +29,15 @@ pub fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// Whether the process has memory at an address.
+pub fn is_mapped(address: usize) -> bool {
+    // SAFETY: neither call touches the memory, and an asynchronous `msync` only looks for its mapping.
+    unsafe {
+        let page = address & !(libc::sysconf(libc::_SC_PAGESIZE) as usize - 1);
+        libc::msync(page as *mut libc::c_void, 1, libc::MS_ASYNC) == 0
+    }
+}
+
 /// Waits briefly for `ready` without going to sleep, from which waking takes tens of microseconds.
 pub fn linger(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
     let start = Instant::now();

@@ -7,7 +7,7 @@ mod table;
 use std::sync::{Once, OnceLock};
 
 pub use self::file::{FILE_NAME, path as file_path, use_file_in};
-pub use self::parse::{Architecture, DeviceKind};
+pub use self::parse::{Architecture, Checks, DeviceKind};
 pub use self::table::*;
 use crate::log;
 

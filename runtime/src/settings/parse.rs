@@ -32,6 +32,14 @@ pub enum Architecture {
     Host,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(ascii_case_insensitive, serialize_all = "lowercase")]
+pub enum Checks {
+    Off,
+    Bounds,
+    All,
+}
+
 pub fn text(text: &str) -> Parsed<String> {
     Ok(text.to_owned())
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::parse::{self, Architecture, DeviceKind};
+use super::parse::{self, Architecture, Checks, DeviceKind};
 use super::{About, Row, Setting};
 
 /// Each row is: the prefix of the name, its rest, the type, the parser, the default and the meaning.
@@ -94,6 +94,11 @@ settings! {
         "Not needed, for the same reason";
     TANDEM CACHE_SIZE: u64 = parse::size_or_zero, "512MB",
         "The most that the kernel cache holds. 0 turns it off";
+    TANDEM CHECK: Checks = parse::one_of, "",
+        "What kernels are checked for: `off`, `bounds` or `all`. By default the emulator checks bounds, and the CPU \
+         device nothing";
+    TANDEM FINDINGS: String = parse::text, "",
+        "A file that receives a line for each finding of the checks";
     TANDEM LOG: String = parse::text, "",
         "Like `CL_CONFIG_LOG_FILE`, but may also be `stderr`";
     TANDEM PLATFORM_NAME: String = parse::text, "",

@@ -69,6 +69,14 @@ impl Range {
 
     /// The bounds of an integer instruction, from those of its operands.
     pub fn of(node: &Node, operand_type: Type, operand: impl Fn(usize) -> Self, facts: &Facts) -> Self {
+        match node.op {
+            Op::Query(query, dimension) => query_bounds(query, dimension, facts).unwrap_or(Self::full(node.ty)),
+            _ => Self::of_arithmetic(node, operand_type, operand),
+        }
+    }
+
+    /// Like [`Self::of`], for an instruction that knows nothing of the launch.
+    pub fn of_arithmetic(node: &Node, operand_type: Type, operand: impl Fn(usize) -> Self) -> Self {
         let bounds = match node.op {
             Op::Binary(op) => binary(op, node, operand(0), operand(1)),
             Op::Select => Some(operand(1).union(operand(2))),
@@ -78,7 +86,6 @@ impl Range {
             Op::Cast(Cast::ZExt) => Some(Self::new(0, operand_type.mask())),
             Op::Unary(UnaryOp::Abs) => Some(Self::new(0, operand(0).max.max(-operand(0).min))),
             Op::Unary(_) => Some(Self::new(0, node.ty.bits())),
-            Op::Query(query, dimension) => query_bounds(query, dimension, facts),
             _ => None,
         };
         bounds.filter(|bounds| bounds.fits(node.ty) && bounds.min <= bounds.max).unwrap_or(Self::full(node.ty))

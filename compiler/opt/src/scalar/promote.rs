@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
-use tandem_ir::{BinaryOp, Builder, Cast, Cfg, Function, Mem, Node, Op, Rewrite, Slot, Space, Type, Value, Var};
+use tandem_ir::{BinaryOp, Builder, Cast, Cfg, Flags, Function, Mem, Node, Op, Rewrite, Slot, Space, Type, Value, Var};
 
 use crate::analysis::memory::{Object, Objects, places, split_offset};
 use crate::edit::variables;
@@ -239,7 +239,7 @@ impl Promote {
         let (address, bytes) = (b.ptr_offset(address, at as i64), b.ty(value).bytes().into());
         match self.locate(b.func, address).map(|spot| self.vars(b.func, spot, bytes)) {
             Some(vars) => split(b, value, &vars),
-            None => b.store(mem, address, value),
+            None => _ = b.push_flagged(Op::Store(mem), Type::VOID, &[address, value], Flags::COPIED),
         }
     }
 }

@@ -8,17 +8,21 @@ mod polling;
 mod turns;
 
 use std::mem::offset_of;
+use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
+use tandem_cpu::{CompiledKernel, Image};
 use tandem_ir::{
     BinaryOp, Builder, Cast, Condition, FuncId, Function, Module, Op, Pos, Query, Rewrite, Space, Terminator, Type,
     Value,
 };
 use tandem_pipes::{End, Inline, Ring, Transfer};
+use tandem_runtime::device::Launch;
+use tandem_services::check::{self, Checked, Checker, Level};
 
 pub use polling::{may_spin, might_spin};
 
-use crate::circuit::Circuit;
+use crate::circuit::{Circuit, Code};
 use crate::design::{Sources, Stage};
 use crate::schedule::Task;
 use crate::schedule::hooks::Hook;
@@ -36,7 +40,7 @@ pub enum SiteKind {
     Loop { watches_memory: bool },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sites(pub Vec<Site>);
 
 impl Sites {
@@ -62,30 +66,58 @@ pub struct Variant {
     pub called_pipes: Vec<usize>,
 }
 
-/// With a seed, every transfer is also a point where another kernel may take over.
-pub fn lower(circuit: &Circuit, stage: &Stage, variant: &Variant, seeded: bool) -> Result<(Function, Sites), String> {
-    let (module, kernel) = (&*circuit.module, &circuit.module.kernels[variant.kernel]);
-    let mut with_turns = variant.grouped.then(|| module.clone());
-    with_turns.take_if(|module| !turns::take_turns(module));
-    let mut func =
-        with_turns.as_ref().map_or_else(|| Ok(stage.flat.clone()), |module| tandem_opt::flatten(module, kernel))?;
-    if kernel.autorun && !variant.grouped {
-        repeat_for_ever(&mut func);
+/// A kernel that gives way where it must, and still lacks its checks and its transfers.
+pub struct Lowering {
+    variant: Variant,
+    sites: Sites,
+    has_turns: bool,
+    checker: Checker<Code>,
+}
+
+impl Lowering {
+    pub fn new(circuit: &Circuit, stage: &Stage, variant: Variant, checks: Level) -> Result<Self, String> {
+        let (module, kernel) = (&*circuit.module, &circuit.module.kernels[variant.kernel]);
+        let mut with_turns = variant.grouped.then(|| module.clone());
+        with_turns.take_if(|module| !turns::take_turns(module));
+        let mut func =
+            with_turns.as_ref().map_or_else(|| Ok(stage.flat.clone()), |module| tandem_opt::flatten(module, kernel))?;
+        if kernel.autorun && !variant.grouped {
+            repeat_for_ever(&mut func);
+        }
+        let options = polling::Options {
+            feeds_itself: circuit.design.feeds_itself(module, stage),
+            interleaved: func.instructions().any(|inst| func[inst].op == Op::Barrier) && variant.grouped,
+            restarts: kernel.autorun && variant.grouped,
+        };
+        let mut sites = Sites::default();
+        polling::give_way_in_loops(&mut func, &options, &mut sites);
+        let checker = Checker::new(&circuit.module, variant.kernel, func, checks);
+        Ok(Self { variant, sites, has_turns: with_turns.is_some(), checker })
     }
-    let options = polling::Options {
-        feeds_itself: circuit.design.feeds_itself(module, stage),
-        interleaved: func.instructions().any(|inst| func[inst].op == Op::Barrier) && variant.grouped,
-        restarts: kernel.autorun && variant.grouped,
-    };
-    let mut sites = Sites::default();
-    polling::give_way_in_loops(&mut func, &options, &mut sites);
-    lower_transfers(circuit, &mut func, variant, seeded, &mut sites);
-    if variant.single {
-        never_return(&mut func);
+
+    /// With a seed, every transfer is also a point where another kernel may take over.
+    pub fn finish(&self, circuit: &Circuit, image: &Arc<Image>, launch: &Launch, seeded: bool) -> Checked<Code> {
+        let device = check::Device {
+            state: &|b| task_field(b, Type::PTR, offset_of!(Task, checks)),
+            on_stop: &|b| _ = call_hook(b, Hook::Finish, Type::VOID, &[]),
+            adds_barriers: self.has_turns,
+        };
+        self.checker.check(
+            launch,
+            || launch.range.local.unwrap_or([1; 3]),
+            &device,
+            |mut func| {
+                let (Variant { kernel, single, .. }, mut sites) = (&self.variant, self.sites.clone());
+                lower_transfers(circuit, &mut func, &self.variant, seeded, &mut sites);
+                if *single {
+                    never_return(&mut func);
+                }
+                lower_addresses(circuit, &mut func);
+                tandem_opt::optimize(&circuit.module, &circuit.module.kernels[*kernel], &mut func);
+                Code { kernel: CompiledKernel::serial(image, *kernel, func), sites: sites.0 }
+            },
+        )
     }
-    lower_addresses(circuit, &mut func);
-    tandem_opt::optimize(module, kernel, &mut func);
-    Ok((func, sites))
 }
 
 /// For each function, whether `test` holds for it or for one that it calls.

@@ -35,6 +35,8 @@ pub struct Task {
     pub id: [u64; 3],
     pub hooks: super::hooks::Table,
 
+    /// The address of what checked code reads.
+    pub checks: u64,
     pub unit: usize,
     pub job: Arc<Job>,
     /// `None` for an autorun kernel.
@@ -86,6 +88,7 @@ impl Task {
             unit,
             polled: polled_rings(&job, unit),
             frame: RefCell::new(None),
+            checks: job.checks.address(),
             job,
             launch: RefCell::new(None),
             failure: Cell::new(None),

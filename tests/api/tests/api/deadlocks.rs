@@ -120,7 +120,11 @@ fn an_index_out_of_range_fails_the_kernel_and_releases_its_partner() {
     assert_eq!(events.map(wait), [FAILED; 2]);
     assert_has(
         &host.messages(),
-        &[":2: kernel `put` uses an index that is out of range for channel `c[2]`", "that has failed"],
+        &[
+            ":2: channel index out of range: work-item 0 of kernel `put` uses index",
+            "channel `c[2]`",
+            "that has failed",
+        ],
     );
 }
 
