@@ -20,35 +20,6 @@ extern local ulong *group_scratch(void);
 
 static uint group_size(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
 
-// The work-items that take part in an operation, by their linear ids. A sub-group of one need not exchange anything.
-typedef struct { uint first, count; bool is_sub_group, is_alone; } team;
-
-static team work_group(void) { return (team){0, group_size()}; }
-
-static team sub_group(void) {
-    return (team){get_sub_group_id() * __sub_group_width(), get_sub_group_size(), true, __sub_group_width() == 1};
-}
-
-static void meet(team members) {
-    if (members.is_sub_group) __sub_group_wait();
-    else barrier(CLK_LOCAL_MEM_FENCE);
-}
-
-// Cells have one size for all types, so that sub-groups which do different things keep apart.
-#define cell_of(members, member) (*(local T *)(group_scratch() + (members).first + (member)))
-
-static void publish(team members, T x) {
-    cell_of(members, get_local_linear_id() - members.first) = x;
-    meet(members);
-}
-
-// Reads a cell before the next operation may overwrite it.
-static T collect(team members, uint member) {
-    T x = cell_of(members, member);
-    meet(members);
-    return x;
-}
-
 #define ADD 0
 #define MIN 1
 #define MAX 2
@@ -72,69 +43,95 @@ static T merged(T a, T b, int operation) {
     }
 }
 
-static T combine(team members, T x, int operation, int extent) {
-    T neutral = operation == MIN ? MOST : operation == MAX ? LEAST : operation == AND ? (T)-1 : operation == MUL;
-    if (members.is_alone) return extent == EXCLUSIVE ? neutral : x;
-    publish(members, x);
-    uint me = get_local_linear_id() - members.first;
-    if (me == 0) {
-        for (uint i = 1; i < members.count; i++) cell_of(members, i) = x = merged(x, cell_of(members, i), operation);
-    }
-    meet(members);
-    T result = collect(members, extent == TOTAL ? members.count - 1 : extent == INCLUSIVE ? me : max(me, 1u) - 1);
-    return extent == EXCLUSIVE && me == 0 ? neutral : result;
+static T neutral(int operation) {
+    return operation == MIN ? MOST : operation == MAX ? LEAST : operation == AND ? (T)-1 : operation == MUL;
 }
 
-T work_group_reduce_add(T x) { return combine(work_group(), x, ADD, TOTAL); }
-T work_group_reduce_min(T x) { return combine(work_group(), x, MIN, TOTAL); }
-T work_group_reduce_max(T x) { return combine(work_group(), x, MAX, TOTAL); }
-T work_group_scan_inclusive_add(T x) { return combine(work_group(), x, ADD, INCLUSIVE); }
-T work_group_scan_inclusive_min(T x) { return combine(work_group(), x, MIN, INCLUSIVE); }
-T work_group_scan_inclusive_max(T x) { return combine(work_group(), x, MAX, INCLUSIVE); }
-T work_group_scan_exclusive_add(T x) { return combine(work_group(), x, ADD, EXCLUSIVE); }
-T work_group_scan_exclusive_min(T x) { return combine(work_group(), x, MIN, EXCLUSIVE); }
-T work_group_scan_exclusive_max(T x) { return combine(work_group(), x, MAX, EXCLUSIVE); }
+// The first work-item goes through all the values, since one thread runs the whole group anyway.
+static T across_group(T x, int operation, int extent) {
+    local T *cells = (local T *)group_scratch();
+    uint me = get_local_linear_id();
+    cells[me] = x;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (me == 0) {
+        T so_far = cells[0];
+        if (extent == EXCLUSIVE) cells[0] = neutral(operation);
+        for (uint i = 1; i < group_size(); i++) {
+            T before = so_far;
+            so_far = merged(so_far, cells[i], operation);
+            if (extent != TOTAL) cells[i] = extent == INCLUSIVE ? so_far : before;
+        }
+        if (extent == TOTAL) cells[0] = so_far;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    x = cells[extent == TOTAL ? 0 : me];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return x;
+}
+
+// Members look only at those before them, so a sub-group that is not full needs no care.
+static T across_sub_group(T x, int operation, int extent) {
+    uint me = get_sub_group_local_id();
+    #pragma unroll
+    for (uint reach = 1; reach < __sub_group_width(); reach *= 2) {
+        T before = sub_group_shuffle(x, me - reach);
+        x = me >= reach ? merged(before, x, operation) : x;
+    }
+    if (extent == INCLUSIVE) return x;
+    x = sub_group_shuffle(x, extent == TOTAL ? get_sub_group_size() - 1 : me - 1);
+    return extent == EXCLUSIVE && me == 0 ? neutral(operation) : x;
+}
+
+T work_group_reduce_add(T x) { return across_group(x, ADD, TOTAL); }
+T work_group_reduce_min(T x) { return across_group(x, MIN, TOTAL); }
+T work_group_reduce_max(T x) { return across_group(x, MAX, TOTAL); }
+T work_group_scan_inclusive_add(T x) { return across_group(x, ADD, INCLUSIVE); }
+T work_group_scan_inclusive_min(T x) { return across_group(x, MIN, INCLUSIVE); }
+T work_group_scan_inclusive_max(T x) { return across_group(x, MAX, INCLUSIVE); }
+T work_group_scan_exclusive_add(T x) { return across_group(x, ADD, EXCLUSIVE); }
+T work_group_scan_exclusive_min(T x) { return across_group(x, MIN, EXCLUSIVE); }
+T work_group_scan_exclusive_max(T x) { return across_group(x, MAX, EXCLUSIVE); }
 int work_group_all(int x) { return work_group_reduce_min(x != 0); }
 int work_group_any(int x) { return work_group_reduce_max(x != 0); }
 
-T sub_group_reduce_add(T x) { return combine(sub_group(), x, ADD, TOTAL); }
-T sub_group_reduce_min(T x) { return combine(sub_group(), x, MIN, TOTAL); }
-T sub_group_reduce_max(T x) { return combine(sub_group(), x, MAX, TOTAL); }
-T sub_group_scan_inclusive_add(T x) { return combine(sub_group(), x, ADD, INCLUSIVE); }
-T sub_group_scan_inclusive_min(T x) { return combine(sub_group(), x, MIN, INCLUSIVE); }
-T sub_group_scan_inclusive_max(T x) { return combine(sub_group(), x, MAX, INCLUSIVE); }
-T sub_group_scan_exclusive_add(T x) { return combine(sub_group(), x, ADD, EXCLUSIVE); }
-T sub_group_scan_exclusive_min(T x) { return combine(sub_group(), x, MIN, EXCLUSIVE); }
-T sub_group_scan_exclusive_max(T x) { return combine(sub_group(), x, MAX, EXCLUSIVE); }
+T sub_group_reduce_add(T x) { return across_sub_group(x, ADD, TOTAL); }
+T sub_group_reduce_min(T x) { return across_sub_group(x, MIN, TOTAL); }
+T sub_group_reduce_max(T x) { return across_sub_group(x, MAX, TOTAL); }
+T sub_group_scan_inclusive_add(T x) { return across_sub_group(x, ADD, INCLUSIVE); }
+T sub_group_scan_inclusive_min(T x) { return across_sub_group(x, MIN, INCLUSIVE); }
+T sub_group_scan_inclusive_max(T x) { return across_sub_group(x, MAX, INCLUSIVE); }
+T sub_group_scan_exclusive_add(T x) { return across_sub_group(x, ADD, EXCLUSIVE); }
+T sub_group_scan_exclusive_min(T x) { return across_sub_group(x, MIN, EXCLUSIVE); }
+T sub_group_scan_exclusive_max(T x) { return across_sub_group(x, MAX, EXCLUSIVE); }
 int sub_group_all(int x) { return sub_group_reduce_min(x != 0); }
 int sub_group_any(int x) { return sub_group_reduce_max(x != 0); }
 
 // SPIR-V has these further operations.
 
-T work_group_reduce_mul(T x) { return combine(work_group(), x, MUL, TOTAL); }
-T work_group_reduce_and(T x) { return combine(work_group(), x, AND, TOTAL); }
-T work_group_reduce_xor(T x) { return combine(work_group(), x, XOR, TOTAL); }
-T work_group_reduce_or(T x) { return combine(work_group(), x, IOR, TOTAL); }
-T work_group_scan_inclusive_mul(T x) { return combine(work_group(), x, MUL, INCLUSIVE); }
-T work_group_scan_inclusive_and(T x) { return combine(work_group(), x, AND, INCLUSIVE); }
-T work_group_scan_inclusive_xor(T x) { return combine(work_group(), x, XOR, INCLUSIVE); }
-T work_group_scan_inclusive_or(T x) { return combine(work_group(), x, IOR, INCLUSIVE); }
-T work_group_scan_exclusive_mul(T x) { return combine(work_group(), x, MUL, EXCLUSIVE); }
-T work_group_scan_exclusive_and(T x) { return combine(work_group(), x, AND, EXCLUSIVE); }
-T work_group_scan_exclusive_xor(T x) { return combine(work_group(), x, XOR, EXCLUSIVE); }
-T work_group_scan_exclusive_or(T x) { return combine(work_group(), x, IOR, EXCLUSIVE); }
-T sub_group_reduce_mul(T x) { return combine(sub_group(), x, MUL, TOTAL); }
-T sub_group_reduce_and(T x) { return combine(sub_group(), x, AND, TOTAL); }
-T sub_group_reduce_xor(T x) { return combine(sub_group(), x, XOR, TOTAL); }
-T sub_group_reduce_or(T x) { return combine(sub_group(), x, IOR, TOTAL); }
-T sub_group_scan_inclusive_mul(T x) { return combine(sub_group(), x, MUL, INCLUSIVE); }
-T sub_group_scan_inclusive_and(T x) { return combine(sub_group(), x, AND, INCLUSIVE); }
-T sub_group_scan_inclusive_xor(T x) { return combine(sub_group(), x, XOR, INCLUSIVE); }
-T sub_group_scan_inclusive_or(T x) { return combine(sub_group(), x, IOR, INCLUSIVE); }
-T sub_group_scan_exclusive_mul(T x) { return combine(sub_group(), x, MUL, EXCLUSIVE); }
-T sub_group_scan_exclusive_and(T x) { return combine(sub_group(), x, AND, EXCLUSIVE); }
-T sub_group_scan_exclusive_xor(T x) { return combine(sub_group(), x, XOR, EXCLUSIVE); }
-T sub_group_scan_exclusive_or(T x) { return combine(sub_group(), x, IOR, EXCLUSIVE); }
+T work_group_reduce_mul(T x) { return across_group(x, MUL, TOTAL); }
+T work_group_reduce_and(T x) { return across_group(x, AND, TOTAL); }
+T work_group_reduce_xor(T x) { return across_group(x, XOR, TOTAL); }
+T work_group_reduce_or(T x) { return across_group(x, IOR, TOTAL); }
+T work_group_scan_inclusive_mul(T x) { return across_group(x, MUL, INCLUSIVE); }
+T work_group_scan_inclusive_and(T x) { return across_group(x, AND, INCLUSIVE); }
+T work_group_scan_inclusive_xor(T x) { return across_group(x, XOR, INCLUSIVE); }
+T work_group_scan_inclusive_or(T x) { return across_group(x, IOR, INCLUSIVE); }
+T work_group_scan_exclusive_mul(T x) { return across_group(x, MUL, EXCLUSIVE); }
+T work_group_scan_exclusive_and(T x) { return across_group(x, AND, EXCLUSIVE); }
+T work_group_scan_exclusive_xor(T x) { return across_group(x, XOR, EXCLUSIVE); }
+T work_group_scan_exclusive_or(T x) { return across_group(x, IOR, EXCLUSIVE); }
+T sub_group_reduce_mul(T x) { return across_sub_group(x, MUL, TOTAL); }
+T sub_group_reduce_and(T x) { return across_sub_group(x, AND, TOTAL); }
+T sub_group_reduce_xor(T x) { return across_sub_group(x, XOR, TOTAL); }
+T sub_group_reduce_or(T x) { return across_sub_group(x, IOR, TOTAL); }
+T sub_group_scan_inclusive_mul(T x) { return across_sub_group(x, MUL, INCLUSIVE); }
+T sub_group_scan_inclusive_and(T x) { return across_sub_group(x, AND, INCLUSIVE); }
+T sub_group_scan_inclusive_xor(T x) { return across_sub_group(x, XOR, INCLUSIVE); }
+T sub_group_scan_inclusive_or(T x) { return across_sub_group(x, IOR, INCLUSIVE); }
+T sub_group_scan_exclusive_mul(T x) { return across_sub_group(x, MUL, EXCLUSIVE); }
+T sub_group_scan_exclusive_and(T x) { return across_sub_group(x, AND, EXCLUSIVE); }
+T sub_group_scan_exclusive_xor(T x) { return across_sub_group(x, XOR, EXCLUSIVE); }
+T sub_group_scan_exclusive_or(T x) { return across_sub_group(x, IOR, EXCLUSIVE); }
 
 T work_group_broadcast(T value, int x, int y, int z) {
     local T cell;
@@ -145,11 +142,14 @@ T work_group_broadcast(T value, int x, int y, int z) {
     return value;
 }
 
-// Sub-groups are runs of consecutive work-items.
+// Sub-groups are runs of consecutive work-items. In lock step they are the lanes of a vector; otherwise they meet in
+// local memory, where each member has a word.
+
+static uint first_member(void) { return (uint)get_local_linear_id() - get_sub_group_local_id(); }
 
 uint get_max_sub_group_size(void) { return __sub_group_width(); }
-uint get_sub_group_id(void) { return (uint)get_local_linear_id() / __sub_group_width(); }
-uint get_sub_group_local_id(void) { return (uint)get_local_linear_id() % __sub_group_width(); }
+uint get_sub_group_id(void) { return first_member() / __sub_group_width(); }
+uint get_sub_group_local_id(void) { return __lock_step() ? __lane() : (uint)get_local_linear_id() % __sub_group_width(); }
 uint get_num_sub_groups(void) { return (group_size() - 1) / __sub_group_width() + 1; }
 
 uint get_enqueued_num_sub_groups(void) {
@@ -159,18 +159,26 @@ uint get_enqueued_num_sub_groups(void) {
 
 uint get_sub_group_size(void) {
     uint width = __sub_group_width();
-    return width == 1 ? 1 : min(width, group_size() - get_sub_group_id() * width);
+    return group_size() % width == 0 ? width : min(width, group_size() - first_member());
 }
 
 void sub_group_barrier(void) {
-    if (__sub_group_width() > 1) __sub_group_wait();
+    if (__lock_step()) __lanes_wait();
+    else if (__sub_group_width() > 1) __sub_group_wait();
 }
 
 T sub_group_shuffle(T x, uint member) {
-    team members = sub_group();
-    if (members.is_alone) return x;
-    publish(members, x);
-    return collect(members, min(member, members.count - 1));
+    if (__sub_group_width() == 1) return x;
+    if (__lock_step()) {
+        ulong bits = __builtin_astype(x, U), high = BITS > 32 ? __lanes_shuffle(bits >> 32, member) : 0;
+        return __builtin_astype((U)(high << 32 | __lanes_shuffle(bits, member)), T);
+    }
+    local ulong *words = group_scratch() + first_member();
+    *(local T *)(words + get_sub_group_local_id()) = x;
+    __sub_group_wait();
+    x = *(local T *)(words + min(member % __sub_group_width(), get_sub_group_size() - 1));
+    __sub_group_wait();
+    return x;
 }
 
 T sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle(x, get_sub_group_local_id() ^ mask); }
@@ -225,7 +233,8 @@ uint4 get_sub_group_gt_mask(void) { return ballot_of(-(2 * own_bit()) & member_b
 // Only the members that get here vote.
 uint4 sub_group_ballot(int vote) {
     if (__sub_group_width() == 1) return ballot_of(vote != 0);
-    local ulong *box = group_scratch() + sub_group().first;
+    if (__lock_step()) return ballot_of(__lanes_ballot(vote));
+    local ulong *box = group_scratch() + first_member();
     *box = 0;
     __sub_group_wait();
     atom_or(box, vote ? own_bit() : 0);

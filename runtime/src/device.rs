@@ -115,8 +115,8 @@ impl NdRange {
 pub enum Arg {
     /// A scalar, vector, struct or union.
     Bytes(Box<[u8]>),
-    /// Global or constant memory, and how many bytes follow the address.
-    Memory { address: usize, size: u64, read_only: bool },
+    /// Global or constant memory, and how many bytes follow the address. Unless it starts its object, some precede it.
+    Memory { address: usize, size: u64, read_only: bool, starts_object: bool },
     /// This many bytes of local memory.
     Local(u64),
     /// The address of a pipe's ring.

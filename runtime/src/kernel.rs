@@ -129,11 +129,17 @@ impl Kernel {
             ) => {
                 ensure!(memory.pipe().is_none(), InvalidMemObject, "{} takes a buffer, not a pipe", name());
                 let read_only = matches!(argument, Argument::ReadOnly(_));
-                Ok(Arg::Memory { address: memory.address(), size: memory.size() as u64, read_only })
+                Ok(Arg::Memory {
+                    address: memory.address(),
+                    size: memory.size() as u64,
+                    read_only,
+                    starts_object: true,
+                })
             }
             (ParamKind::Pointer(_), &Argument::Address(address, memory)) => {
                 let end = memory.map_or(if address == 0 { 0 } else { isize::MAX as usize }, |m| m.address() + m.size());
-                Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64, read_only: false })
+                let starts_object = memory.is_some_and(|memory| memory.address() == address);
+                Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64, read_only: false, starts_object })
             }
             (&ParamKind::Pipe { packet_size, .. }, Argument::Memory(memory)) => {
                 let pipe = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?;

@@ -78,7 +78,7 @@ pub const CAPABILITIES: &[&str] = &[
     "__opencl_c_ext_fp64_local_atomic_min_max",
 ];
 
-/// The sizes that `intel_reqd_sub_group_size` may ask for. Without it, each work-item is a sub-group of its own.
+/// The sizes that `intel_reqd_sub_group_size` may ask for.
 pub const SUB_GROUP_SIZES: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

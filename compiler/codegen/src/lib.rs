@@ -10,8 +10,8 @@
 //! - no divisor that would trap, in any lane;
 //! - slots of at most 64 KiB in all, aligned to at most 16 bytes.
 //!
-//! Cranelift takes scalars only. The x64 generator also takes vectors of 2 to 1,024 lanes (masks: up to 64), and
-//! spreads them over as many registers as they need.
+//! Cranelift takes scalars only, and no `FromHalf` or `ToHalf`. The x64 generator also takes vectors of 2 to 1,024
+//! lanes (masks: up to 64), and spreads them over as many registers as they need.
 
 #![forbid(unsafe_code)]
 

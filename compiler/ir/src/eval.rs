@@ -146,6 +146,8 @@ fn cast(kind: Cast, to: Type, from: Type, x: u64) -> u64 {
         Cast::Trunc | Cast::ZExt | Cast::Bitcast => x,
         Cast::SExt => from.signed(x) as u64,
         Cast::FConvert => to.float_to_bits(from.float_from_bits(x)),
+        Cast::FromHalf => cast(Cast::FConvert, to, Type::F16, x),
+        Cast::ToHalf => cast(Cast::FConvert, Type::F16, from, x),
         Cast::FToS => from.float_from_bits(x) as i64 as u64,
         Cast::FToU => from.float_from_bits(x) as u64,
         Cast::SToF => to_float(from.signed(x).into()),

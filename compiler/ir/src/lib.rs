@@ -30,7 +30,7 @@ pub use module::{
     Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, ImageDescriptor, ImageKind,
     Kernel, Linkage, Module, Param, ParamKind, Pos, Relocation,
 };
-pub use op::{AtomicOp, BinaryOp, Cast, Condition, Flags, Mem, Op, Query, Space, UnaryOp};
+pub use op::{AtomicOp, BinaryOp, Cast, Condition, Flags, Mem, Op, Query, Space, SubGroupOp, UnaryOp};
 pub use rewrite::Rewrite;
 pub use text::{ParseError, parse};
 pub use types::{Scalar, Type};

@@ -239,12 +239,20 @@ pub struct Kernel {
     pub refuses_global_offset: bool,
     /// The global size need not be a multiple of the local size.
     pub allows_non_uniform_groups: bool,
-    /// The work-items in a sub-group, if the kernel asks for a number; else it is 1.
+    /// The work-items in a sub-group, if the kernel asks for a number.
     pub sub_group_size: Option<u32>,
     pub autorun: bool,
     pub compute_units: Option<[u32; 3]>,
     pub pos: Pos,
     pub hints: Vec<Hint>,
+}
+
+impl Kernel {
+    /// The size of each sub-group but the last. Programs count on one sub-group being able to add up the results of
+    /// all those in a group of 256.
+    pub fn full_sub_group(&self) -> u32 {
+        self.sub_group_size.unwrap_or(16)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -78,6 +78,8 @@ pub enum Op {
     Query(Query, u8),
     /// Waits for every work-item of the group; with the operand `[true]`, only for those of the sub-group.
     Barrier,
+    /// Only for code that [`Query::LockStep`] has chosen.
+    SubGroup(SubGroupOp),
     /// `[i64 index]`: the handle of an element of a channel array, counted in row-major order; 0 for a lone channel.
     Channel(ChannelId),
     /// `[handle, destination]`: takes a packet from a channel or pipe. Yields whether it did, which a blocking read
@@ -259,6 +261,9 @@ pub enum Cast {
     SExt,
     /// Between float widths.
     FConvert,
+    /// From the bits of a half, as an i16, to an f32; and back.
+    FromHalf,
+    ToHalf,
     /// Rounds toward zero. NaN and numbers out of range give any value.
     FToS,
     FToU,
@@ -266,6 +271,18 @@ pub enum Cast {
     UToF,
     /// Between types with equal lane counts and widths; also between pointers and i64.
     Bitcast,
+}
+
+/// What the members of a sub-group that get here together can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
+#[strum(serialize_all = "lowercase")]
+pub enum SubGroupOp {
+    /// `[i32 value, i32 member]`: that member's value. Members are counted modulo the size of a full sub-group.
+    Shuffle,
+    /// `[vote]`: an i64 with the bit of each member that gets here and votes yes.
+    Ballot,
+    /// Orders their memory accesses.
+    Wait,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter, Serialize, Deserialize)]
@@ -298,8 +315,12 @@ pub enum Query {
     GlobalOffset,
     /// Ignores its dimension.
     WorkDim,
-    /// What [`crate::Kernel::sub_group_size`] says. Flattening a kernel replaces it. Ignores its dimension.
+    /// What [`crate::Kernel::full_sub_group`] says. Flattening a kernel replaces it. Ignores its dimension.
     SubGroupSize,
+    /// 1 if the members of a sub-group run as the lanes of one vector, else 0. Ignores its dimension.
+    LockStep,
+    /// In lock step, the work-item's place in its sub-group. Ignores its dimension.
+    SubGroupLane,
     /// Which copy of a replicated FPGA kernel runs.
     ComputeId,
     /// A word that the device chooses for each launch, for code that it added itself. Ignores its dimension.

@@ -8,7 +8,8 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::{
-    AtomicOp, Block, Cast, Cfg, Function, Kernel, Linkage, Module, Node, Op, ParamKind, Terminator, Type, Value,
+    AtomicOp, Block, Cast, Cfg, Function, Kernel, Linkage, Module, Node, Op, ParamKind, SubGroupOp, Terminator, Type,
+    Value,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -152,7 +153,9 @@ fn is_well_typed(func: &Function, node: &Node) -> bool {
         (Op::Atomic(op, _), [PTR, operands @ ..]) => {
             ty.is_int() && operands == &[ty; 2][usize::from(op != AtomicOp::CompareExchange)..]
         }
-        (Op::Barrier, [Type::BOOL]) => is_void,
+        (Op::Barrier, [Type::BOOL]) | (Op::SubGroup(SubGroupOp::Wait), []) => is_void,
+        (Op::SubGroup(SubGroupOp::Shuffle), [Type::I32, Type::I32]) => ty == Type::I32,
+        (Op::SubGroup(SubGroupOp::Ballot), [Type::BOOL]) => ty == I64,
         (Op::Fence | Op::Barrier, []) | (Op::Call(_), _) => is_void,
         (Op::IsSpace(_), [PTR]) | (Op::PipeRead { .. } | Op::PipeWrite { .. }, [PTR, PTR]) => ty == Type::BOOL,
         (Op::Result(_), [_]) => matches!(func[node.args[0]].op, Op::Call(_)),
@@ -187,6 +190,8 @@ fn is_cast(cast: Cast, from: Type, to: Type) -> bool {
         Cast::Trunc => from.is_int() && to.is_int() && to.bits() < from.bits(),
         Cast::ZExt | Cast::SExt => from.is_int() && to.is_int() && to.bits() > from.bits(),
         Cast::FConvert => from.is_float() && to.is_float() && from != to,
+        Cast::FromHalf => [from, to].map(Type::lane_type) == [Type::I16, Type::F32],
+        Cast::ToHalf => is_cast(Cast::FromHalf, to, from),
         Cast::FToS | Cast::FToU => from.is_float() && to.is_int(),
         Cast::SToF | Cast::UToF => from.is_int() && to.is_float(),
         Cast::Bitcast => from.bits() == to.bits() && from.bits() > 0,

@@ -13,6 +13,8 @@ mod legalize;
 mod pipeline;
 mod scalar;
 mod simt;
+mod tailoring;
+mod totals;
 
 pub use analysis::loops::Loops;
 pub use analysis::memory::split_offset;
@@ -23,4 +25,6 @@ pub use facts::{SMALL_OBJECT, SMALL_RANGE};
 pub use legalize::bind::ArenaSize;
 pub use pipeline::{Assumptions, Lowered, Target, flatten, lower, optimize, sees_groups};
 pub use simt::group::Geometry;
-pub use simt::{Tile, VectorUnit};
+pub use simt::{Estimate, Tile, VectorUnit};
+pub use tailoring::{Number, Tailoring, numbers};
+pub use totals::{Total, totals};

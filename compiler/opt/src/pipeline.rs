@@ -7,14 +7,15 @@ use crate::edit::copy::compact;
 use crate::edit::variables;
 use crate::facts::{Facts, Pointee};
 use crate::legalize::bind::{ArenaSize, bind};
-use crate::legalize::{atomics, block_moves, division, legalize_types};
+use crate::legalize::{atomics, block_moves, division, half, legalize_types};
 use crate::scalar::{
-    addresses, contract, control, dead_code, hoist, idioms, inline, pack, promote, rotate, shift_registers, simplify,
-    sink, unroll,
+    addresses, contract, control, dead_code, guards, hoist, idioms, inline, pack, promote, rotate, shift_registers,
+    simplify, sink, unroll, unroll_partly,
 };
-use crate::simt::VectorUnit;
-use crate::simt::group::{Geometry, build_job};
+use crate::simt::group::{Geometry, Order, build_job};
 use crate::simt::iterations::vectorize_loops;
+use crate::simt::{Estimate, Tile, VectorUnit};
+use crate::{Tailoring, totals};
 
 /// Passes that feed each other stop after this many rounds; real kernels need two or three.
 const MAX_ROUNDS: usize = 12;
@@ -25,9 +26,7 @@ pub fn flatten(module: &Module, kernel: &Kernel) -> Result<Function, String> {
     let general = Facts { keeps_stray_stores: true, ..Facts::general(module) };
     let mut func = inline::inline_all(module, kernel.function, |callee| tidy(callee, &general, true))?;
     func.rewrite(|b, _, node| match node.op {
-        Op::Query(Query::SubGroupSize, _) => {
-            Rewrite::With(b.constant(node.ty, kernel.sub_group_size.unwrap_or(1).into()))
-        }
+        Op::Query(Query::SubGroupSize, _) => Rewrite::With(b.constant(node.ty, kernel.full_sub_group().into())),
         _ => Rewrite::Keep,
     });
     improve(&mut func, &Facts { keeps_stray_stores: true, ..Facts::of_kernel(module, kernel) });
@@ -57,6 +56,8 @@ pub struct Assumptions {
     pub exclusive: u64,
     /// The launch goes through more memory than the processor's caches hold.
     pub outgrows_caches: bool,
+    /// A bit for each [`crate::Total`] of which each thread has its own copy.
+    pub copied_totals: u64,
 }
 
 /// The processor that code is for.
@@ -78,6 +79,8 @@ pub struct Lowered {
     pub steps: [u64; 3],
     /// The dimensions of a job, from that of its innermost loop outwards.
     pub order: [u8; 3],
+    /// For each region, the tile that it got and then the others that it could have.
+    pub tiles: Vec<Vec<Estimate>>,
 }
 
 /// Takes a flattened kernel without channel or pipe operations.
@@ -86,6 +89,7 @@ pub fn lower(
     kernel: &Kernel,
     mut func: Function,
     assumptions: &Assumptions,
+    tailoring: &Tailoring,
     target: Target,
 ) -> Lowered {
     let &Assumptions { small_range, outgrows_caches, .. } = assumptions;
@@ -106,16 +110,32 @@ pub fn lower(
         func[body.header].loop_hints.get_or_insert_default();
     }
     legalize_types(&mut func);
+    if target.vector_unit.is_none() {
+        half::expand_conversions(&mut func);
+    }
     if target.has_fma {
         contract::fuse_multiply_add(&mut func);
     }
-    let job = build_job(func, &mut facts, assumptions.geometry, target.vector_unit.filter(|_| target.across_items));
+    // Only now, so that the same operations are fused with and without them.
+    if tailoring.insert_constants(&mut func) {
+        tidy(&mut func, &facts, true);
+        reshape_loops(&mut func, &facts);
+    }
+    totals::keep_to_thread(&mut func, assumptions.copied_totals);
+    let order = Order {
+        geometry: assumptions.geometry,
+        unit: target.vector_unit.filter(|_| target.across_items),
+        sub_group_size: kernel.full_sub_group(),
+        tiles: &tailoring.tiles,
+    };
+    let job = build_job(func, &mut facts, &order);
+    let (has_scalar_code, has_rows) = (job.has_tile(|tile| tile == Tile::SCALAR), job.has_tile(|tile| tile.rows > 1));
     let mut func = checked(job.func);
-    if job.has_scalar_code {
+    if has_scalar_code {
         dead_code::remove_overwritten_stores(&mut func, &facts);
     }
     block_moves::expand_short_moves(&mut func, target.vector_unit.map_or(8, |unit| unit.register_bytes));
-    if let Some(unit) = target.vector_unit.filter(|_| job.has_scalar_code) {
+    if let Some(unit) = target.vector_unit.filter(|_| has_scalar_code) {
         tidy(&mut func, &facts, true);
         vectorize_loops(&mut func, &facts, unit);
         tidy(&mut func, &facts, true);
@@ -125,8 +145,8 @@ pub fn lower(
     atomics::relax_group_atomics(&mut func);
     division::legalize_divisions(&mut func);
     tidy(&mut func, &facts, true);
-    if job.has_rows {
-        // The rows of a tile differ by constants, and the loops over work-items have come to light.
+    if has_rows | unroll_partly::unroll_short_loops(&mut func, target.unroll) {
+        // Rows and passes differ by constants, and the loops over work-items have come to light.
         polish(&mut func, &facts, false);
     }
     hoist::hoist_invariants(&mut func, &facts);
@@ -135,8 +155,9 @@ pub fn lower(
     let general = Facts::general(module);
     hoist::hoist_invariants(&mut func, &general);
     tidy(&mut func, &general, false);
+    guards::split_index_tests(&mut func);
     sink::sink_to_uses(&mut func);
-    Lowered { func: checked(func), arena, steps: job.steps, order: job.order }
+    Lowered { func: checked(func), arena, steps: job.steps, order: job.order, tiles: job.tiles }
 }
 
 fn checked(func: Function) -> Function {

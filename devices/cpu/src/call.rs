@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tandem_opt::abi::{self, ALIGNMENT, MARGIN, word};
 use tandem_runtime::device::{Arg, Launch};
@@ -13,7 +14,9 @@ use tandem_services::take_failure;
 
 use crate::jobs::{Dealer, Grid, Job};
 use crate::kernel::Part;
-use crate::{CompiledKernel, Image};
+use crate::tune::Sampler;
+use crate::version::Version;
+use crate::{CompiledKernel, Image, totals};
 
 /// Less work than this per thread is not worth telling another thread about.
 const LEAST_SHARE: Duration = Duration::from_micros(5);
@@ -30,6 +33,8 @@ pub(crate) struct Call {
     block: SmallVec<[u8; 256]>,
     /// The bytes of an arena before and after its pointer.
     arena_bytes: [u64; 2],
+    /// Each with the offset of its address in the block.
+    totals: Vec<(usize, totals::Buffer)>,
     _image: Arc<Image>,
 }
 
@@ -44,7 +49,7 @@ impl Call {
         let offsets = abi::argument_offsets(code.kernel());
         let mut block: SmallVec<_> = smallvec::smallvec![0; offsets[launch.args.len()]];
         let mut put = |offset: usize, bytes: &[u8]| block[offset..][..bytes.len()].copy_from_slice(bytes);
-        let arenas = || parts.iter().map(|part| part.variant.arena);
+        let arenas = || parts.iter().flat_map(Part::versions).map(|version| version.arena);
         let mut local_bytes = arenas().map(|arena| arena.local_bytes).max().unwrap_or(0);
         for (arg, &offset) in launch.args.iter().zip(&offsets) {
             match *arg {
@@ -70,7 +75,8 @@ impl Call {
         set(word::MEMSET, libc::memset as *const () as u64);
         let private_bytes = arenas().map(|arena| arena.private_bytes).max().unwrap_or(0);
         let arena_bytes = [private_bytes.next_multiple_of(ALIGNMENT) + MARGIN, local_bytes];
-        Self { parts, block, arena_bytes, _image: code.image.clone() }
+        let totals = code.copied_totals(launch).map(|buffer| (offsets[buffer.total.param], buffer)).collect();
+        Self { parts, block, arena_bytes, totals, _image: code.image.clone() }
     }
 
     /// An arena that is large enough: `spare`, if it is.
@@ -82,13 +88,14 @@ impl Call {
     }
 
     /// # Safety
-    /// The launch's addresses are valid, `job` lies in `part`, and no other thread uses `arena`, which is this call's.
-    unsafe fn enter(&self, part: &Part, job: &Job, arena: &Arena) {
+    /// The addresses in `block` are valid, `job` lies in a part that `version` is for, and no other thread uses `arena`,
+    /// which is this call's.
+    unsafe fn enter(&self, version: &Version, block: &[u8], job: &Job, arena: &Arena) {
         type Entry = unsafe extern "C" fn(*const u8, *const Job, usize);
-        // SAFETY: the variant is code with this signature, and gets what its assumptions say.
+        // SAFETY: the version is code with this signature, and gets what its assumptions say.
         unsafe {
-            let entry = std::mem::transmute::<*const u8, Entry>(part.variant.code.entry());
-            entry(self.block.as_ptr(), job, arena.memory.address() + self.arena_bytes[0] as usize);
+            let entry = std::mem::transmute::<*const u8, Entry>(version.code.entry());
+            entry(block.as_ptr(), job, arena.memory.address() + self.arena_bytes[0] as usize);
         }
     }
 
@@ -99,37 +106,37 @@ impl Call {
     pub unsafe fn run_in_parallel(&self) -> Result<(), String> {
         let (arena, mut failure) = (self.arena(Arena::take_spare())?, None);
         for part in &self.parts {
-            let (grid, estimate) =
-                (Grid::new(part.job, part.variant.steps, part.variant.order), part.variant.estimate(part.items));
+            let cell = [0, 1, 2].map(|at| part.versions().map(|version| version.steps[at]).fold(1, u64::max));
+            let (grid, estimate) = (Grid::new(part.job, cell, part.version.order), part.variant.estimate(part.items));
             let worth = estimate.map_or(u64::MAX, |time| time.div_duration_f32(LEAST_SHARE) as u64);
             let threads = worth.min(grid.cells()).clamp(1, parallel::cores() as u64);
-            let start = Instant::now();
-            if threads == 1 {
+            let (start, samplers) = (Instant::now(), Mutex::new(Vec::new()));
+            if threads == 1 && part.rival.is_none() && self.totals.is_empty() {
                 // SAFETY: the caller vouches for the addresses, and the arena was just taken.
-                unsafe { self.enter(part, &part.job, &arena) };
+                unsafe { self.enter(&part.version, &self.block, &part.job, &arena) };
             } else {
                 let least_piece =
                     estimate.map_or(1, |time| (LEAST_PIECE.div_duration_f64(time) * grid.cells() as f64) as u64);
-                // SAFETY: as above.
-                failure = failure.or(unsafe {
-                    self.share(part, &grid, &Dealer::new(grid.cells(), threads, least_piece), threads, &arena)
-                });
+                let dealer = Dealer::new(grid.cells(), threads, least_piece);
+                let sampler = part.rival.as_ref().map(|_| part.variant.tuner.lock().sampler());
+                failure = failure.or(self.share(threads, &arena, &|arena| {
+                    // SAFETY: as above; each thread has its own arena.
+                    let sampler = unsafe { self.take_pieces(part, &grid, &dealer, sampler.clone(), arena) };
+                    samplers.lock().extend(sampler);
+                }));
             }
-            part.variant.record(part.items, start.elapsed() * threads as u32);
+            let time = start.elapsed();
+            part.variant.record(part.items, time * threads as u32);
+            if let Some(mut tuner) = part.variant.tuner.try_lock() {
+                tuner.record(time, part.rival.as_ref(), samplers.into_inner());
+            }
         }
         arena.keep();
         take_failure().or(failure).map_or(Ok(()), Err)
     }
 
-    /// Gives the failure that a kernel reported on another thread, if any.
-    ///
-    /// # Safety
-    /// As for [`Self::enter`].
-    unsafe fn share(&self, part: &Part, grid: &Grid, dealer: &Dealer, threads: u64, own: &Arena) -> Option<String> {
-        let work = |arena: &Arena| {
-            // SAFETY: the dealer gives each cell to one thread, and each thread has its own arena.
-            dealer.take().flat_map(|cells| grid.boxes(cells)).for_each(|job| unsafe { self.enter(part, &job, arena) });
-        };
+    /// Has threads do `work`, each with an arena. Gives the failure that a kernel reported on another thread, if any.
+    fn share(&self, threads: u64, own: &Arena, work: &(dyn Fn(&Arena) + Sync)) -> Option<String> {
         let (caller, failure) = (std::thread::current().id(), OnceLock::new());
         parallel::share(threads as usize, &|| {
             if std::thread::current().id() == caller {
@@ -142,6 +149,38 @@ impl Call {
             }
         });
         failure.into_inner()
+    }
+
+    /// One thread's work. With a sampler, the rival gets its turns and each piece is timed.
+    ///
+    /// # Safety
+    /// The launch's addresses are valid, and no other thread uses `arena`, which is this call's.
+    unsafe fn take_pieces(
+        &self,
+        part: &Part,
+        grid: &Grid,
+        dealer: &Dealer,
+        mut sampler: Option<Sampler>,
+        arena: &Arena,
+    ) -> Option<Sampler> {
+        let mut block = self.block.clone();
+        let mut copies: Vec<_> = self.totals.iter().map(|(_, buffer)| buffer.fresh_copy()).collect();
+        for ((offset, _), copy) in self.totals.iter().zip(&mut copies) {
+            block[*offset..][..8].copy_from_slice(&(copy.as_mut_ptr() as u64).to_le_bytes());
+        }
+        for cells in dealer.take() {
+            let rival = part.rival.as_ref().filter(|_| sampler.as_ref().is_some_and(Sampler::is_rivals_turn));
+            let (version, count, start) =
+                (rival.unwrap_or(&part.version), cells.end - cells.start, sampler.as_ref().map(|_| Instant::now()));
+            // SAFETY: the dealer gives each cell to one thread, and the copies are as large as their buffers.
+            grid.boxes(cells).for_each(|job| unsafe { self.enter(version, &block, &job, arena) });
+            if let Some((sampler, start)) = sampler.as_mut().zip(start) {
+                sampler.note(rival.is_some(), count, start.elapsed());
+            }
+        }
+        // SAFETY: the kernel uses these buffers only through atomics, and they were found to be aligned.
+        self.totals.iter().zip(&copies).for_each(|((_, buffer), copy)| unsafe { buffer.merge(copy) });
+        sampler
     }
 }
 
@@ -180,6 +219,9 @@ impl Frame {
     /// The launch's addresses are valid.
     pub unsafe fn run(&mut self) {
         // SAFETY: the caller vouches for the addresses, and the arena is borrowed exclusively.
-        self.call.parts.iter().for_each(|part| unsafe { self.call.enter(part, &part.job, &self.arena) });
+        self.call
+            .parts
+            .iter()
+            .for_each(|part| unsafe { self.call.enter(&part.version, &self.call.block, &part.job, &self.arena) });
     }
 }

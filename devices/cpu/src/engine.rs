@@ -10,6 +10,8 @@ pub enum Engine {
     Interpreter,
     /// Machine code. A tile overrides the cost model.
     Compiler(Generator, Option<Tile>),
+    /// Machine code that is tuned at every launch, as if each had been long. For tests.
+    Restless(Generator),
 }
 
 impl Engine {
@@ -22,6 +24,7 @@ impl Engine {
     pub fn name(self) -> &'static str {
         match self {
             Self::Interpreter => "interpreter",
+            Self::Restless(generator) => Self::Compiler(generator, None).name(),
             Self::Compiler(Generator::Cranelift, _) => "cranelift",
             Self::Compiler(Generator::Avx2, _) => "avx2",
             Self::Compiler(Generator::Avx512, _) => "avx512",
@@ -49,6 +52,7 @@ impl Engine {
         let (generator, forced) = match self {
             Self::Interpreter => (Generator::Cranelift, None),
             Self::Compiler(generator, forced) => (generator, forced),
+            Self::Restless(generator) => (generator, None),
         };
         let width = if settings::USE_VECTORIZER.is_on() { settings::CPU_VECTORIZER_MODE.get() } else { Some(&1) };
         let forced = forced.or(width.filter(|&&lanes| lanes > 1).map(|&lanes| Tile { lanes, rows: 1 }));

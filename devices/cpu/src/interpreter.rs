@@ -1,5 +1,6 @@
 //! Runs a launch on the IR interpreter, as the front end left it, with a thread of the interpreter per work-item.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -33,14 +34,16 @@ pub unsafe fn run(image: &Image, launch: &Launch) -> Result<(), String> {
         };
         let args = launch.args.iter().zip(&kernel.params).map(argument).collect::<Result<Vec<_>, _>>()?;
         let start = |item| (item, Thread::new(&module, &module.functions[kernel.function], &args));
-        let (mut waiting, mut in_sub_groups) = (points(size).map(start).collect::<Vec<_>>(), Vec::new());
+        let (mut waiting, mut in_sub_groups) =
+            (points(size).map(start).collect::<Vec<_>>(), BTreeMap::<_, Vec<_>>::new());
         while !(waiting.is_empty() && in_sub_groups.is_empty()) {
-            let ready = if in_sub_groups.is_empty() { &mut waiting } else { &mut in_sub_groups };
-            for (item, mut thread) in std::mem::take(ready) {
+            // Members of a sub-group that have gone ahead wait for the others.
+            let ready = in_sub_groups.pop_first().map_or_else(|| std::mem::take(&mut waiting), |(_, threads)| threads);
+            for (item, mut thread) in ready {
                 group.item = item;
                 match thread.resume(&mut group)? {
                     Pause::Barrier => waiting.push((item, thread)),
-                    Pause::SubGroupBarrier => in_sub_groups.push((item, thread)),
+                    Pause::SubGroupBarrier => in_sub_groups.entry(thread.position()).or_default().push((item, thread)),
                     Pause::Finished(_) => {}
                 }
             }
@@ -98,8 +101,8 @@ impl Group<'_> {
             Query::NumGroups => self.range.global[at].div_ceil(self.enqueued[at]),
             Query::GlobalOffset => self.range.offset[at],
             Query::WorkDim => self.range.dimensions.into(),
-            Query::SubGroupSize => self.kernel.sub_group_size.unwrap_or(1).into(),
-            Query::ComputeId | Query::DeviceState | Query::Lane => 0,
+            Query::SubGroupSize => self.kernel.full_sub_group().into(),
+            Query::ComputeId | Query::DeviceState | Query::Lane | Query::LockStep | Query::SubGroupLane => 0,
         }
     }
 }

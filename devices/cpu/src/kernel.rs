@@ -1,21 +1,23 @@
 //! A kernel's machine code, one variant for each kind of launch that it has met.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 use tandem_ir::{Function, Kernel};
-use tandem_jit::Executable;
-use tandem_opt::{ArenaSize, Assumptions, Geometry, SMALL_OBJECT, SMALL_RANGE};
+use tandem_opt::{Assumptions, Geometry, Number, SMALL_OBJECT, SMALL_RANGE, Tailoring, Total};
 use tandem_runtime::device::{Arg, Launch};
-use tandem_runtime::{os, settings};
+use tandem_runtime::{os, parallel, settings};
 
-use crate::Image;
 use crate::call::{Call, Frame};
-use crate::compile::{Compiled, compile};
+use crate::compile::compile;
 use crate::jobs::{Job, groups_by_size, local_size};
+use crate::tune::Tuner;
+use crate::version::{Given, Version};
+use crate::{Engine, Image, totals};
 
 /// Ranges at least this long in a dimension all get the same code.
 const LONG: [u64; 3] = [64, 32, 32];
@@ -27,15 +29,20 @@ pub struct CompiledKernel {
     func: Function,
     is_serial: bool,
     keeps_groups: bool,
+    totals: Vec<Total>,
+    numbers: OnceLock<Vec<Number>>,
     variants: Mutex<Vec<Arc<Variant>>>,
+    /// How many have been compiled.
+    versions: AtomicUsize,
 }
+
+/// What a box's code may assume, the box, and its number of work-items.
+type Need = (Assumptions, Job, u64);
 
 pub(crate) struct Variant {
     assumptions: Assumptions,
-    pub code: Executable,
-    pub arena: ArenaSize,
-    pub steps: [u64; 3],
-    pub order: [u8; 3],
+    plain: Arc<Version>,
+    pub tuner: Mutex<Tuner>,
     /// The time of one work-item in the last launch; 0 before the first.
     picoseconds: AtomicU64,
 }
@@ -43,20 +50,40 @@ pub(crate) struct Variant {
 /// A box that one variant runs.
 pub(crate) struct Part {
     pub variant: Arc<Variant>,
+    pub version: Arc<Version>,
+    /// Takes some of the pieces, to be timed against `version`.
+    pub rival: Option<Arc<Version>>,
     pub job: Job,
     pub items: u64,
+}
+
+impl Part {
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<Version>> {
+        [&self.version].into_iter().chain(&self.rival)
+    }
 }
 
 impl CompiledKernel {
     /// Work-items run in any order, side by side in vectors.
     pub(crate) fn parallel(image: &Arc<Image>, index: usize, func: Function) -> Self {
         let keeps_groups = tandem_opt::sees_groups(image.module(), &image.module().kernels[index], &func);
-        Self { is_serial: false, keeps_groups, ..Self::serial(image, index, func) }
+        Self { is_serial: false, keeps_groups, totals: tandem_opt::totals(&func), ..Self::serial(image, index, func) }
     }
 
     /// Groups run in order, and in each the work-items run in order from barrier to barrier.
     pub fn serial(image: &Arc<Image>, index: usize, func: Function) -> Self {
-        Self { image: image.clone(), index, func, is_serial: true, keeps_groups: true, variants: Mutex::default() }
+        let (totals, numbers, variants, versions) = Default::default();
+        Self {
+            image: image.clone(),
+            index,
+            func,
+            is_serial: true,
+            keeps_groups: true,
+            totals,
+            numbers,
+            variants,
+            versions,
+        }
     }
 
     pub(crate) fn kernel(&self) -> &Kernel {
@@ -70,7 +97,7 @@ impl CompiledKernel {
 
     pub(crate) fn call(&self, launch: &Launch, device_state: u64) -> Result<Call, String> {
         let local = self.local_size(launch);
-        let part = |(assumptions, job, items)| Ok(Part { variant: self.variant(assumptions)?, job, items });
+        let part = |need| self.part(launch, local, need);
         let parts = self.needs(launch, local).into_iter().map(part).collect::<Result<_, String>>()?;
         Ok(Call::new(self, launch, local, parts, device_state))
     }
@@ -87,15 +114,15 @@ impl CompiledKernel {
         if self.keeps_groups { local_size(self.kernel(), &launch.range) } else { [1; 3] }
     }
 
-    /// The boxes of a launch, each with what its code may assume and its number of work-items.
-    fn needs(&self, Launch { range, args, .. }: &Launch, local: [u64; 3]) -> SmallVec<[(Assumptions, Job, u64); 1]> {
+    fn needs(&self, launch @ Launch { range, args, .. }: &Launch, local: [u64; 3]) -> SmallVec<[Need; 1]> {
         let ends = [0, 1, 2].map(|at| range.offset[at].saturating_add(range.global[at]));
         let small_range = ends.iter().all(|&end| end <= SMALL_RANGE);
         let small_buffers = args.iter().all(|arg| !matches!(arg, Arg::Memory { size, .. } if *size >= SMALL_OBJECT));
         let exclusive = exclusive_buffers(args);
-        let product = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+        let copied_totals = self.copied_totals(launch).fold(0, |bits, buffer| bits | 1 << buffer.total.param);
         let outgrows_caches = !self.is_serial && outgrows_caches(args, product(range.global));
-        let assume = |geometry| Assumptions { geometry, small_range, small_buffers, exclusive, outgrows_caches };
+        let assume =
+            |geometry| Assumptions { geometry, small_range, small_buffers, exclusive, outgrows_caches, copied_totals };
         if !self.keeps_groups {
             let about = [0, 1, 2].map(|at| range.global[at].min(LONG[at]).next_power_of_two() as u32);
             let multiple = range.global.map(|size| 1 << size.trailing_zeros().min(6));
@@ -110,16 +137,51 @@ impl CompiledKernel {
         groups_by_size(range.global, local).into_iter().map(part).collect()
     }
 
+    fn part(&self, launch: &Launch, local: [u64; 3], (assumptions, job, items): Need) -> Result<Part, String> {
+        let variant = self.variant(assumptions)?;
+        let (mut version, mut rival) = (variant.plain.clone(), None);
+        let is_eager = matches!(self.image.engine, Engine::Restless(_));
+        let is_tuned = !self.is_serial && settings::TUNING.is_on();
+        // Another thread may be compiling for it.
+        if let Some(mut tuner) = is_tuned.then(|| variant.tuner.try_lock()).flatten() {
+            let given =
+                Given::new(self.numbers.get_or_init(|| tandem_opt::numbers(self.kernel(), &self.func)), launch, local);
+            let compile = |tailoring| os::catch_panic(|| self.compile(&assumptions, tailoring)).ok()?.ok();
+            (version, rival) = tuner.versions(&given, is_eager, compile);
+        }
+        Ok(Part { variant, version, rival, job, items })
+    }
+
     fn variant(&self, assumptions: Assumptions) -> Result<Arc<Variant>, String> {
         let mut variants = self.variants.lock();
         if let Some(known) = variants.iter().find(|variant| variant.serves(&assumptions)) {
             return Ok(known.clone());
         }
-        let (code, Compiled { arena, steps, order, .. }) =
-            compile(&self.image, [self.index, variants.len()], &self.func, &assumptions, !self.is_serial)?;
-        variants.push(Arc::new(Variant { assumptions, code, arena, steps, order, picoseconds: AtomicU64::new(0) }));
+        let start = Instant::now();
+        let plain = Arc::new(self.compile(&assumptions, Tailoring::default())?);
+        let tuner = Mutex::new(Tuner::new(plain.clone(), start.elapsed()));
+        variants.push(Arc::new(Variant { assumptions, plain, tuner, picoseconds: AtomicU64::new(0) }));
         Ok(variants[variants.len() - 1].clone())
     }
+
+    fn compile(&self, assumptions: &Assumptions, tailoring: Tailoring) -> Result<Version, String> {
+        let number = self.versions.fetch_add(1, Relaxed);
+        compile(&self.image, [self.index, number], &self.func, assumptions, tailoring, !self.is_serial)
+    }
+
+    /// The totals that each thread gets a copy of.
+    pub(crate) fn copied_totals(&self, Launch { range, args, .. }: &Launch) -> impl Iterator<Item = totals::Buffer> {
+        self.totals.iter().filter_map(|&total| {
+            let Arg::Memory { address, size, starts_object: true, .. } = args[total.param] else { return None };
+            let (buffer, items) = (totals::Buffer { total, address, size }, product(range.global));
+            let is_alone = exclusive_buffers(args) >> total.param & 1 == 1;
+            (is_alone && buffer.is_worth_copies(items, parallel::cores() as u64)).then_some(buffer)
+        })
+    }
+}
+
+fn product(sizes: [u64; 3]) -> u64 {
+    sizes.into_iter().fold(1, u64::saturating_mul)
 }
 
 /// Guesses that each work-item touches a few words of each buffer.
@@ -147,7 +209,8 @@ impl Variant {
         match (self.assumptions.geometry, needed.geometry) {
             (Geometry::Items { about, multiple: had }, Geometry::Items { about: wanted, multiple }) => {
                 // Code that was made for a range of whole steps does not look out for the end.
-                let is_whole = |multiple: [u32; 3], at: usize| u64::from(multiple[at]).is_multiple_of(self.steps[at]);
+                let is_whole =
+                    |multiple: [u32; 3], at: usize| u64::from(multiple[at]).is_multiple_of(self.plain.steps[at]);
                 about == wanted
                     && (0..3).all(|at| is_whole(had, at) == is_whole(multiple, at))
                     && self.assumptions == Assumptions { geometry: self.assumptions.geometry, ..*needed }

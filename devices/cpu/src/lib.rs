@@ -12,6 +12,9 @@ mod interpreter;
 mod jobs;
 mod kernel;
 mod program;
+mod totals;
+mod tune;
+mod version;
 
 use std::sync::Arc;
 

@@ -198,7 +198,7 @@ pub fn sub_group_info(
     let driver = &kernel.device(device)?.driver;
     ensure!(driver.description().has("cl_khr_subgroups"), InvalidOperation, "the device has no sub-groups");
     let (limit, declaration) = (kernel.inner.max_group_size(driver)? as usize, kernel.inner.declaration());
-    let size = declaration.sub_group_size.unwrap_or(1) as usize;
+    let size = declaration.full_sub_group() as usize;
     let product = |most: usize| {
         let count = input_size / size_of::<usize>();
         let fits = !input.is_null() && input_size.is_multiple_of(size_of::<usize>()) && (1..=most).contains(&count);

@@ -108,6 +108,8 @@ settings! {
          warning";
     TANDEM SEED: String = parse::text, "",
         "A number that picks another legal order of FPGA kernels";
+    TANDEM TUNING: bool = parse::switch, "True",
+        "Whether kernels that have run for long are compiled again for their arguments, and other tiles are timed";
     TANDEM ENGINE: String = parse::text, "",
         "What runs kernels: `avx512`, `avx2`, `cranelift` or `interpreter`, and perhaps a tile, as in `avx2:16x2`";
     TANDEM DUMP: String = parse::text, "",

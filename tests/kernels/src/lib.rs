@@ -7,12 +7,15 @@ use std::sync::Arc;
 use tandem_clc::{Dialect, Input};
 use tandem_codegen::Generator;
 use tandem_cpu::{CpuDevice, Engine};
-use tandem_ir::Module;
+use tandem_ir::{Module, Space};
 use tandem_opt::Tile;
-use tandem_runtime::device::{Arg, Device, Launch, NdRange};
+use tandem_runtime::device::{Arg, Device, DeviceProgram, Launch, NdRange};
 use tandem_runtime::{description, os};
 
 use crate::fenced::Fenced;
+
+/// The first tries the arguments as constants, and each later one another tile.
+const RESTLESS_LAUNCHES: usize = 2;
 
 #[derive(Clone, Debug)]
 pub enum Argument {
@@ -32,22 +35,22 @@ pub struct Case {
 
 impl Case {
     /// Gives the bytes of each argument afterwards, or the first engine that disagrees with the interpreter.
-    /// The vector generators run with the tile that they choose and with each of `tiles`.
+    /// The vector generators run with the tile that they choose, with each of `tiles`, and while being tuned.
     pub fn run_everywhere(&self, tiles: &[Tile]) -> Result<Vec<Vec<u8>>, String> {
         let module = self.compile()?;
-        let expected = self.run(&module, Engine::Interpreter)?;
+        let load = |engine| CpuDevice { engine: Some(engine) }.load(module.clone());
+        let expected = self.run(&*load(Engine::Interpreter)?)?;
         for generator in Generator::supported() {
             let forced = tiles.iter().copied().filter(|_| generator != Generator::Cranelift);
-            for engine in [None].into_iter().chain(forced.map(Some)).map(|tile| Engine::Compiler(generator, tile)) {
-                let results = self.run(&module, engine).map_err(|reason| format!("{engine:?}: {reason}"))?;
-                for (index, (got, want)) in results.iter().zip(&expected).enumerate() {
-                    if let Some(at) = got.iter().zip(want).position(|(got, want)| got != want) {
-                        return Err(format!(
-                            "{engine:?}: byte {at} of argument {index} is {}, not {}",
-                            got[at], want[at]
-                        ));
-                    }
-                }
+            let compilers =
+                [None].into_iter().chain(forced.map(Some)).map(|tile| (Engine::Compiler(generator, tile), 1));
+            // A second launch would find the program's variables changed.
+            let is_repeatable = module.globals.values().all(|global| global.space != Space::Global);
+            let restless = (Engine::Restless(generator), if is_repeatable { RESTLESS_LAUNCHES } else { 1 });
+            for (engine, launches) in compilers.chain((generator != Generator::Cranelift).then_some(restless)) {
+                let program = load(engine)?;
+                let agrees = |_| compare(&self.run(&*program)?, &expected);
+                (0..launches).try_for_each(agrees).map_err(|reason| format!("{engine:?}: {reason}"))?;
             }
         }
         Ok(expected)
@@ -70,7 +73,7 @@ impl Case {
         Ok(Arc::new(module))
     }
 
-    fn run(&self, module: &Arc<Module>, engine: Engine) -> Result<Vec<Vec<u8>>, String> {
+    fn run(&self, program: &dyn DeviceProgram) -> Result<Vec<Vec<u8>>, String> {
         let contents =
             |argument: &Argument| Fenced::new(if let Argument::Buffer(bytes) = argument { bytes } else { &[] });
         let buffers: Vec<_> = self.arguments.iter().map(contents).collect();
@@ -78,6 +81,7 @@ impl Case {
             address: buffer.address(),
             size: buffer.bytes().len() as u64,
             read_only: false,
+            starts_object: true,
         };
         let args = self.arguments.iter().zip(&buffers).map(|(argument, buffer)| match argument {
             Argument::Value(bytes) => Arg::Bytes(bytes[..].into()),
@@ -86,9 +90,17 @@ impl Case {
             Argument::Local(size) => Arg::Local(*size),
         });
         let launch = Launch { kernel: 0, range: self.range, args: args.collect() };
-        let program = CpuDevice { engine: Some(engine) }.load(module.clone())?;
         // SAFETY: the buffers outlive the launch.
         os::guarded(|| unsafe { program.launch(&launch) })?;
         Ok(buffers.iter().map(|buffer| buffer.bytes().to_vec()).collect())
     }
+}
+
+fn compare(results: &[Vec<u8>], expected: &[Vec<u8>]) -> Result<(), String> {
+    for (index, (got, want)) in results.iter().zip(expected).enumerate() {
+        if let Some(at) = got.iter().zip(want).position(|(got, want)| got != want) {
+            return Err(format!("byte {at} of argument {index} is {}, not {}", got[at], want[at]));
+        }
+    }
+    Ok(())
 }

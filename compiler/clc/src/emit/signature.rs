@@ -191,6 +191,8 @@ fn work_item(name: &str) -> Option<Signature> {
         | "get_sub_group_id"
         | "get_enqueued_num_sub_groups"
         | "get_sub_group_local_id"
+        | "__lock_step"
+        | "__lane"
         | "__sub_group_width" => takes(NONE, &[], UINT),
         "get_sub_group_eq_mask"
         | "get_sub_group_ge_mask"
@@ -199,7 +201,9 @@ fn work_item(name: &str) -> Option<Signature> {
         | "get_sub_group_lt_mask" => takes(NONE, &[], BALLOT),
         "barrier" | "mem_fence" | "read_mem_fence" | "write_mem_fence" => takes(NONE, &[UINT], Void),
         "work_group_barrier" | "sub_group_barrier" => takes(NONE, &[UINT, Optional], Void),
-        "__sub_group_wait" => takes(NONE, &[], Void),
+        "__sub_group_wait" | "__lanes_wait" => takes(NONE, &[], Void),
+        "__lanes_shuffle" => takes(NONE, &[UINT, UINT], UINT),
+        "__lanes_ballot" => takes(NONE, &[INT], SIZE),
         "atomic_work_item_fence" => takes(NONE, &[UINT, INT, INT], Void),
         _ => return None,
     })

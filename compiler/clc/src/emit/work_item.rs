@@ -1,7 +1,7 @@
 //! Facts about the launch, barriers and fences.
 
 use smallvec::smallvec;
-use tandem_ir::{BinaryOp, Cast, Condition, Flags, Op, Query, Type, Value};
+use tandem_ir::{BinaryOp, Cast, Condition, Flags, Op, Query, SubGroupOp, Type, Value};
 
 use super::{Emitter, Lanes, Operand};
 
@@ -21,6 +21,8 @@ impl Emitter<'_> {
             "get_num_groups" => (Query::NumGroups, 1),
             "get_work_dim" => return Some(self.small_fact(Query::WorkDim)),
             "__sub_group_width" => return Some(self.small_fact(Query::SubGroupSize)),
+            "__lock_step" => return Some(self.small_fact(Query::LockStep)),
+            "__lane" => return Some(self.small_fact(Query::SubGroupLane)),
             "get_global_linear_id" => return Some(smallvec![self.linear_id(true)]),
             "get_local_linear_id" => return Some(smallvec![self.linear_id(false)]),
             _ => return None,
@@ -63,6 +65,15 @@ impl Emitter<'_> {
             "__sub_group_wait" => {
                 let only_sub_group = self.code.constant(Type::BOOL, 1);
                 self.code.push(Op::Barrier, Type::VOID, &[only_sub_group]);
+            }
+            "__lanes_wait" => _ = self.code.push(Op::SubGroup(SubGroupOp::Wait), Type::VOID, &[]),
+            "__lanes_shuffle" => {
+                let operands = [args[0].lanes[0], args[1].lanes[0]];
+                return Some(smallvec![self.code.push(Op::SubGroup(SubGroupOp::Shuffle), Type::I32, &operands)]);
+            }
+            "__lanes_ballot" => {
+                let vote = self.code.compare_const(Condition::Ne, args[0].lanes[0], 0);
+                return Some(smallvec![self.code.push(Op::SubGroup(SubGroupOp::Ballot), Type::I64, &[vote])]);
             }
             "sub_group_barrier" => _ = self.import(name, &[], None),
             "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => {

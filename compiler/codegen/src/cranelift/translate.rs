@@ -292,6 +292,7 @@ impl Translator<'_> {
         let ins = self.cursor.ins();
         Some(match cast {
             Cast::Trunc if to.is_bool() => return None,
+            Cast::FromHalf | Cast::ToHalf => return None,
             Cast::Trunc => ins.ireduce(ty, x),
             Cast::SExt if from.is_bool() => ins.bmask(ty, x),
             Cast::ZExt if same => x,

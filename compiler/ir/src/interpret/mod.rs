@@ -84,6 +84,13 @@ impl<'m> Thread<'m> {
         Self { module, frames: vec![frame], slots: FxHashMap::default() }
     }
 
+    /// How far the thread has got in each function that it is in. Of two threads, the one that is behind has the lesser,
+    /// unless a loop has come between them.
+    pub fn position(&self) -> Vec<(Option<usize>, usize)> {
+        let rank = |frame: &Frame| frame.func.reverse_postorder().iter().position(|&block| block == frame.block);
+        self.frames.iter().map(|frame| (rank(frame), frame.next)).collect()
+    }
+
     /// Runs up to the next barrier or the end.
     pub fn resume(&mut self, machine: &mut impl Machine) -> Result<Pause, Fault> {
         while let Some(frame) = self.frames.last_mut() {

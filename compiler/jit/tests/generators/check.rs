@@ -53,7 +53,7 @@ pub fn compile_all(func: &Function, tuning: Tuning) -> Vec<(Generator, Code)> {
 fn check_features(generator: Generator, code: &Code) {
     use CpuidFeature as F;
     let v3 = [F::INTEL8086, F::INTEL186, F::INTEL386, F::INTEL486, F::X64, F::CMOV, F::MULTIBYTENOP, F::SSE, F::POPCNT];
-    let v3 = [&v3[..], &[F::LZCNT, F::BMI1, F::BMI2, F::AVX, F::AVX2, F::FMA]].concat();
+    let v3 = [&v3[..], &[F::LZCNT, F::BMI1, F::BMI2, F::AVX, F::AVX2, F::FMA, F::F16C]].concat();
     let v4 = [F::AVX512F, F::AVX512VL, F::AVX512BW, F::AVX512DQ, F::AVX512CD];
     for instruction in code.instructions() {
         let is_allowed = |feature| v3.contains(feature) || (generator == Generator::Avx512 && v4.contains(feature));

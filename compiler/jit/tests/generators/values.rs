@@ -82,6 +82,8 @@ fn converts(cast: Cast, from: Type, to: Type) -> bool {
         Cast::FConvert => kinds == (true, true) && from.bits() != to.bits(),
         Cast::FToS | Cast::FToU => kinds == (true, false),
         Cast::SToF | Cast::UToF => kinds == (false, true),
+        Cast::FromHalf => to.is_vector() && (from, to.lane_type()) == (Type::I16, Type::F32),
+        Cast::ToHalf => to.is_vector() && (from, to.lane_type()) == (Type::F32, Type::I16),
         Cast::Bitcast => kinds.0 != kinds.1 && from.bits() == to.bits(),
     }
 }
@@ -332,7 +334,7 @@ impl Writer<'_> {
         let is_short = from.is_int() && !from.is_bool() && self.rng.u8(..4) == 0;
         let x = if is_short { self.short(from, depth) } else { self.value(from, depth) };
         let x = match cast {
-            Cast::Bitcast => self.canonical(x),
+            Cast::Bitcast | Cast::ToHalf => self.canonical(x),
             Cast::FToS | Cast::FToU => {
                 let limit = 2f64.powi(to.bits() as i32 - i32::from(cast == Cast::FToS));
                 let [low, high] =

@@ -1,12 +1,13 @@
 //! Which object a pointer points into, and which accesses may overlap.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
-use tandem_ir::{Cfg, Function, GlobalId, Mem, Node, Op, Slot, Space, Value};
+use tandem_ir::{Cfg, Function, GlobalId, Mem, Node, Op, Slot, Space, SubGroupOp, Value};
 
 use crate::facts::{Facts, SMALL_OBJECT};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
     Slot(Slot),
     Global(GlobalId),
@@ -63,7 +64,7 @@ pub fn synchronizes(op: Op) -> bool {
             mem.volatile
         }
         Op::Copy(to, from) => to.volatile || from.volatile,
-        Op::Set(_) => false,
+        Op::Set(_) | Op::SubGroup(SubGroupOp::Shuffle | SubGroupOp::Ballot) => false,
         _ => op.has_effect(),
     }
 }
@@ -158,6 +159,12 @@ impl Objects {
                 (None, _) => return Object::Unknown,
             }
         }
+    }
+
+    /// The objects that a function reads.
+    pub fn read_by(&self, func: &Function) -> FxHashSet<Object> {
+        let places = func.instructions().flat_map(|inst| places(func, &func[inst]));
+        places.filter(|place| !place.is_written).map(|place| self.of(func, place.address)).collect()
     }
 
     /// Whether some pointer into the slot cannot be traced to it.

@@ -135,6 +135,8 @@ fn query_bounds(query: Query, dimension: u8, facts: &Facts) -> Option<Range> {
         Query::GlobalSize | Query::NumGroups => Range::new(1, global),
         Query::WorkDim => Range::new(1, 3),
         Query::Lane | Query::SubGroupSize => Range::new(0, u16::MAX),
+        Query::SubGroupLane => Range::new(0, 63),
+        Query::LockStep => Range::new(0, 1),
         Query::ComputeId => Range::new(0, i32::MAX),
         Query::GlobalId | Query::GlobalOffset | Query::DeviceState => return None,
     })

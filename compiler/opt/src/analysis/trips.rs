@@ -33,11 +33,12 @@ pub fn trip_count(func: &Function, cfg: &Cfg, body: &Loop, limit: u64) -> Option
     None
 }
 
-fn evaluate(func: &Function, counters: &FxHashMap<Value, u64>, value: Value, depth: u32) -> Option<u64> {
+/// The bits of a value, if constants and `counters` settle them within `depth` operations.
+pub fn evaluate(func: &Function, counters: &FxHashMap<Value, u64>, value: Value, depth: u32) -> Option<u64> {
     let node = &func[value];
     match node.op {
         Op::Const(bits) => Some(bits),
-        Op::Param => counters.get(&value).copied(),
+        Op::Param | Op::Query(..) => counters.get(&value).copied(),
         op if op.is_pure() && depth > 0 && !node.ty.is_vector() => {
             let args: SmallVec<[u64; 3]> =
                 node.args.iter().map(|&arg| evaluate(func, counters, arg, depth - 1)).collect::<Option<_>>()?;

@@ -2,6 +2,7 @@
 
 pub mod canonical;
 pub mod copy;
+pub mod span;
 pub mod variables;
 
 use tandem_ir::{BinaryOp, Block, Builder, Condition, Edge, Function, Terminator, Value};

@@ -1,7 +1,7 @@
 //! Keeps halves as 16-bit integers and computes with them as floats.
 
 use tandem_ir::BinaryOp::{Add, And, FAdd, FMul, LShr, Or, Shl, Sub, Xor};
-use tandem_ir::{Builder, Cast, Condition, Node, Op, Type, UnaryOp, Value};
+use tandem_ir::{Builder, Cast, Condition, Function, Node, Op, Rewrite, Type, UnaryOp, Value};
 
 const SIGN: u64 = 0x8000;
 const INFINITY: u64 = 0x7c00;
@@ -39,6 +39,27 @@ pub fn expand(b: &mut Builder, node: &Node, operand: Type) -> Option<Value> {
 }
 
 fn widen(b: &mut Builder, to: Type, half: Value) -> Value {
+    let float = b.cast(Cast::FromHalf, Type::F32, half);
+    b.cast(Cast::FConvert, to, float)
+}
+
+fn narrow(b: &mut Builder, float: Value) -> Value {
+    let float = if b.ty(float) == Type::F64 { round_to_odd(b, float) } else { float };
+    b.cast(Cast::ToHalf, Type::I16, float)
+}
+
+/// For a processor that cannot convert halves itself.
+pub fn expand_conversions(func: &mut Function) {
+    if func.values.values().any(|node| matches!(node.op, Op::Cast(Cast::FromHalf | Cast::ToHalf))) {
+        func.rewrite(|b, _, node| match node.op {
+            Op::Cast(Cast::FromHalf) => Rewrite::With(from_half(b, node.args[0])),
+            Op::Cast(Cast::ToHalf) => Rewrite::With(to_half(b, node.args[0])),
+            _ => Rewrite::Keep,
+        });
+    }
+}
+
+fn from_half(b: &mut Builder, half: Value) -> Value {
     let bits = b.cast(Cast::ZExt, Type::I32, half);
     let magnitude = b.binary_const(And, bits, SIGN - 1);
     let aligned = b.binary_const(Shl, magnitude, EXTRA_DIGITS);
@@ -52,12 +73,11 @@ fn widen(b: &mut Builder, to: Type, half: Value) -> Value {
     let sign = b.binary_const(And, bits, SIGN);
     let sign = b.binary_const(Shl, sign, 16);
     let bits = b.binary(Or, magnitude, sign);
-    let float = b.cast(Cast::Bitcast, Type::F32, bits);
-    b.cast(Cast::FConvert, to, float)
+    b.cast(Cast::Bitcast, Type::F32, bits)
 }
 
-fn narrow(b: &mut Builder, float: Value) -> Value {
-    let bits = if b.ty(float) == Type::F64 { round_to_odd(b, float) } else { b.cast(Cast::Bitcast, Type::I32, float) };
+fn to_half(b: &mut Builder, float: Value) -> Value {
+    let bits = b.cast(Cast::Bitcast, Type::I32, float);
     let magnitude = b.binary_const(And, bits, i32::MAX as u64);
 
     let last_digit = b.binary_const(LShr, magnitude, EXTRA_DIGITS);
@@ -87,7 +107,7 @@ fn narrow(b: &mut Builder, float: Value) -> Value {
     b.cast(Cast::Trunc, Type::I16, half)
 }
 
-/// The bits of a float that rounds to the same half as a double does.
+/// A float that rounds to the same half as a double does.
 fn round_to_odd(b: &mut Builder, double: Value) -> Value {
     let nearest = b.cast(Cast::FConvert, Type::F32, double);
     let back = b.cast(Cast::FConvert, Type::F64, nearest);
@@ -98,5 +118,6 @@ fn round_to_odd(b: &mut Builder, double: Value) -> Value {
     });
     let bits = b.cast(Cast::Bitcast, Type::I32, nearest);
     let toward_zero = b.binary(Sub, bits, overshot);
-    b.binary(Or, toward_zero, is_inexact)
+    let odd = b.binary(Or, toward_zero, is_inexact);
+    b.cast(Cast::Bitcast, Type::F32, odd)
 }

@@ -4,7 +4,7 @@ pub mod atomics;
 pub mod bind;
 pub mod block_moves;
 pub mod division;
-mod half;
+pub mod half;
 mod odd_integers;
 
 use rustc_hash::FxHashMap;

@@ -6,7 +6,11 @@ use tandem_ir::{BinaryOp, Block, Builder, Cast, Function, Mem, Op, Rewrite, Type
 use super::divergence::{Among, Divergence};
 use super::levels::Levels;
 use super::{Axes, Tile};
-use crate::analysis::memory::split_offset;
+use crate::analysis::memory::{Objects, Place, places, split_offset};
+use crate::facts::Facts;
+
+/// Older runs stop growing, and so do those that have passed this many stores, which keeps long blocks linear.
+const MAX_OPEN: usize = 24;
 
 /// Accesses of one size at different offsets from one pointer, with nothing between them that could interfere.
 pub struct Run {
@@ -37,46 +41,73 @@ impl Run {
     }
 }
 
+/// A run that may still grow.
+struct Open {
+    index: usize,
+    /// How many of the block's stores came before it.
+    stores_before: usize,
+}
+
 /// The runs of a block, each within one aligned window of the size that `window` gives for its base and access size.
-pub fn runs(func: &Function, block: Block, window: impl Fn(Value, i64) -> Option<i64>) -> Vec<Run> {
-    let mut runs: Vec<Run> = Vec::new();
-    let mut first_open = 0;
+pub fn runs(
+    func: &Function,
+    facts: &Facts,
+    objects: &Objects,
+    block: Block,
+    window: impl Fn(Value, i64) -> Option<i64>,
+) -> Vec<Run> {
+    let (mut runs, mut open, mut stores) = (Vec::<Run>::new(), Vec::<Open>::new(), Vec::new());
     for &inst in &func[block].insts {
         let node = &func[inst];
-        let (mem, ty, is_store) = match node.op {
-            Op::Load(mem) if !mem.volatile => (mem, node.ty, false),
-            Op::Store(mem) if !mem.volatile => (mem, func.ty(node.args[1]), true),
-            op => {
-                first_open = if op.is_pure() { first_open } else { runs.len() };
-                continue;
-            }
-        };
-        let ((base, offset), bytes) = (split_offset(func, node.args[0]), i64::from(ty.bytes()));
-        let window = window(base, bytes).filter(|_| offset.unsigned_abs() < 1 << 40);
-        let joins = |run: &Run| {
-            let first = run.members[0].0;
-            (run.base, run.bytes, run.mem, run.is_store) == (base, bytes, mem, is_store)
-                && window.is_some_and(|window| first.div_euclid(window) == offset.div_euclid(window))
-                && (offset - first) % bytes == 0
-                && run.members.iter().all(|&(taken, _)| taken != offset)
-        };
-        let recent = first_open.max(runs.len().saturating_sub(16));
-        if let Some(run) = runs[recent..].iter_mut().find(|run| joins(run)) {
-            run.members.push((offset, inst));
+        if !matches!(node.op, Op::Load(mem) | Op::Store(mem) if !mem.volatile) {
+            open.retain(|_| node.op.is_pure());
             continue;
         }
-        if is_store || runs.last().is_some_and(|run| run.is_store) {
-            first_open = runs.len();
+        let place @ Place { mem, is_written: is_store, .. } = places(func, node)[0];
+        let ((base, offset), bytes) = (split_offset(func, place.address), place.bytes.unwrap_or(1) as i64);
+        let window = window(base, bytes).filter(|_| offset.unsigned_abs() < 1 << 40);
+        let touches = |&other: &Value| {
+            // Only within one window is there no other lane's memory.
+            let other = places(func, &func[other])[0];
+            let (other_base, other_offset) = split_offset(func, other.address);
+            let is_near = other_base == base
+                && window.is_some_and(|size| offset.div_euclid(size) == other_offset.div_euclid(size));
+            objects.may_overlap(func, facts, Place { bytes: place.bytes.filter(|_| is_near), ..place }, other)
+        };
+        // Stores wait for the last of their run, and loads are made with the first.
+        open.retain(|open| match &runs[open.index] {
+            run if run.is_store => !run.members.iter().any(|(_, member)| touches(member)),
+            _ => stores.len() - open.stores_before <= MAX_OPEN,
+        });
+        if let Some(window) = window {
+            let joins = |open: &&Open| {
+                let run = &runs[open.index];
+                let first = run.members[0].0;
+                (run.base, run.bytes, run.mem, run.is_store) == (base, bytes, mem, is_store)
+                    && first.div_euclid(window) == offset.div_euclid(window)
+                    && (offset - first) % bytes == 0
+                    && run.members.iter().all(|&(taken, _)| taken != offset)
+                    && (is_store || !stores[open.stores_before..].iter().any(touches))
+            };
+            match open.iter().find(joins) {
+                Some(open) => runs[open.index].members.push((offset, inst)),
+                None => {
+                    open.drain(..usize::from(open.len() == MAX_OPEN));
+                    open.push(Open { index: runs.len(), stores_before: stores.len() });
+                    runs.push(Run { base, bytes, mem, is_store, members: vec![(offset, inst)] });
+                }
+            }
         }
-        runs.extend(window.map(|_| Run { base, bytes, mem, is_store, members: vec![(offset, inst)] }));
+        stores.extend(is_store.then_some(inst));
     }
     runs
 }
 
 /// Makes one access of the narrow fields that fill a 16- or 32-bit word, so that the word is one lane.
-pub fn merge_narrow_accesses(func: &mut Function, levels: &Levels, axes: Axes) {
-    let blocks = levels.cfg.order.iter().copied();
-    let mut runs: Vec<_> = blocks.flat_map(|block| runs(func, block, |_, bytes| (bytes < 4).then_some(4))).collect();
+pub fn merge_narrow_accesses(func: &mut Function, facts: &Facts, levels: &Levels, axes: Axes) {
+    let (blocks, objects) = (levels.cfg.order.iter().copied(), Objects::new(func, &levels.cfg));
+    let mut runs: Vec<_> =
+        blocks.flat_map(|block| runs(func, facts, &objects, block, |_, bytes| (bytes < 4).then_some(4))).collect();
     runs.retain(|run| run.members.len() > 1 && run.is_dense() && run.span() != 3);
     if runs.is_empty() {
         return;

@@ -1,95 +1,30 @@
-//! Picks the tile for a region, or decides that scalar code is faster.
+//! How long a pass of a tile takes.
 //!
-//! Times are rough cycles per work-item. Wider tiles hide latency and share scalar work; they lose once their values
-//! no longer fit in registers.
+//! Times are rough cycles. Wider tiles hide latency and share scalar work; they lose once their values no longer fit in
+//! registers.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{BinaryOp, Block, Cfg, Function, Node, Op, Space, Terminator, UnaryOp, Value};
+use tandem_ir::{BinaryOp, Block, Cfg, Function, Node, Op, Space, UnaryOp, Value};
 
-use super::divergence::{Among, Divergence, Form};
+use super::bundles::Bundles;
+use super::divergence::{Divergence, Form};
 use super::levels::{Level, Levels};
-use super::{Axes, Tile, VectorUnit};
+use super::{Tile, VectorUnit};
 use crate::analysis::loops::Loops;
-use crate::analysis::memory::{places, synchronizes};
-use crate::analysis::{edge_args, homes, size, uses};
-use crate::edit::canonical::close_loops;
+use crate::analysis::{edge_args, uses};
 use crate::facts::Facts;
 use crate::scalar::dead_code::remove_dead_code;
 use crate::scalar::pack::pack_scalars;
 
 /// How often a loop is assumed to run.
-const TRIPS: f32 = 16.0;
-
-/// A tile may not multiply a region to more instructions than this, which bounds the time to compile it.
-const MAX_EXPANDED_SIZE: usize = 3_000;
+pub const TRIPS: f32 = 16.0;
 
 /// A loop's further parameters are unlikely to take longer than these.
 const MAX_RECURRENCES: usize = 8;
 
-/// The work-items that tiles are cut from, by axis.
-#[derive(Clone, Copy)]
-pub struct Room {
-    pub size: [u64; 3],
-    /// What the real size is known to be a multiple of.
-    pub multiple: [u64; 3],
-    /// Whether a tile may reach past the last row.
-    pub has_partial_rows: bool,
-}
-
-pub struct Choice {
-    pub tile: Tile,
-    /// Whether some tiles reach past the end of the first and of the second axis.
-    pub is_ragged: [bool; 2],
-}
-
-pub fn choose_tile(
-    func: &Function,
-    facts: &Facts,
-    levels: &Levels,
-    unit: VectorUnit,
-    axes: Axes,
-    room: Room,
-) -> Option<Choice> {
-    let analyse = |rows| Divergence::new(func, levels, Among::Tile(Tile { lanes: 2 * unit.lanes(), rows }, axes));
-    let one_row = analyse(1);
-    if waits_for_others(func, levels, &one_row) {
-        return None;
-    }
-    let widest = room.size[0].next_power_of_two().min(64) as u16;
-    let fits = |rows: u16| {
-        room.multiple[1].is_multiple_of(rows.into()) || room.has_partial_rows && room.size[1] >= 8 * u64::from(rows)
-    };
-    let tile = match unit.forced {
-        Some(tile) => Tile { lanes: tile.lanes.min(widest), rows: if fits(tile.rows) { tile.rows } else { 1 } },
-        None => {
-            let several_rows = fits(2).then(|| analyse(2));
-            let size = size(func, &levels.cfg.order);
-            let widths = [1, 2, 4, 8].map(|registers| (registers * unit.lanes()).min(widest));
-            let tiles = [1, 2, 4]
-                .into_iter()
-                .filter(|&rows| fits(rows))
-                .flat_map(|rows| widths.map(|lanes| Tile { lanes, rows }));
-            let copies = |tile: &Tile| usize::from(tile.lanes.div_ceil(unit.lanes()) * tile.rows);
-            let tiles = tiles.filter(|tile| copies(tile) == 1 || copies(tile) * size <= MAX_EXPANDED_SIZE);
-            let (homes, left_by_packing) = (homes(func, &levels.cfg), left_by_packing(func, facts, unit));
-            let time = |tile: Tile| {
-                let divergence = several_rows.as_ref().filter(|_| tile.rows > 1).unwrap_or(&one_row);
-                let time = Model { func, levels, homes: &homes, divergence, unit, tile, left_by_packing }.time(None);
-                let busy = room.size[0] as f32 / room.size[0].next_multiple_of(tile.lanes.into()) as f32;
-                // Of two tiles that are about as fast, the smaller compiles sooner.
-                time / f32::from(tile.lanes * tile.rows) / busy * (1.0 + 0.01 * copies(&tile) as f32)
-            };
-            let candidates =
-                [Tile::SCALAR].into_iter().chain(tiles.filter(|tile| tile.lanes * tile.rows <= unit.max_items()));
-            candidates.map(|tile| (tile, time(tile))).min_by(|a, b| a.1.total_cmp(&b.1))?.0
-        }
-    };
-    let is_ragged = [0, 1].map(|axis| !room.multiple[axis].is_multiple_of(tile.steps()[axis]));
-    (tile.lanes > 1).then_some(Choice { tile, is_ragged })
-}
-
-fn left_by_packing(func: &Function, facts: &Facts, unit: VectorUnit) -> f32 {
+/// The share of scalar code's work that remains once its scalars are packed.
+pub fn left_by_packing(func: &Function, facts: &Facts, unit: VectorUnit) -> f32 {
     let weigh = |func: &Function| {
         let cfg = Cfg::new(func);
         let loops = Loops::new(&cfg);
@@ -110,56 +45,22 @@ fn left_by_packing(func: &Function, facts: &Facts, unit: VectorUnit) -> f32 {
     (weigh(&packed) / weigh(func)).min(1.0)
 }
 
-/// Exchanges the first two axes if the second walks through memory better, or the first is too short for a vector.
-pub fn choose_axes(func: &mut Function, axes: Axes, first_size: u32) -> Axes {
-    let (cfg, loops) = close_loops(func);
-    if !cfg.is_reducible() {
-        return axes;
-    }
-    let levels = Levels::new(func, cfg, loops);
-    let scattered = |axes: Axes| {
-        let divergence = Divergence::new(func, &levels, Among::Tile(Tile { lanes: 8, rows: 1 }, axes));
-        let in_block = |&block: &Block| {
-            let accesses = func[block].insts.iter().flat_map(|&inst| places(func, &func[inst]));
-            let is_far =
-                |address| divergence.shape(address).form.stride().is_none_or(|stride| stride.unsigned_abs() > 64);
-            accesses.filter(|place| is_far(place.address)).count() as f32 * TRIPS.powi(levels.loops.depth(block) as i32)
-        };
-        levels.cfg.order.iter().map(in_block).sum::<f32>()
-    };
-    let (exchanged, as_given) = ([axes[1], axes[0], axes[2]], scattered(axes));
-    if first_size < 4 || as_given > 0.0 && scattered(exchanged) < 0.6 * as_given { exchanged } else { axes }
-}
-
-/// Whether a work-item may spin until another acts, as on a lock. In one vector, the other would wait for the loop to end.
-fn waits_for_others(func: &Function, levels: &Levels, divergence: &Divergence) -> bool {
-    let divergent_loops = divergence.partings().filter_map(|place| levels.inner_loop(place));
-    let mut observes = SecondaryMap::<Value, bool>::new();
-    for inst in func.instructions() {
-        observes[inst] = synchronizes(func[inst].op) || func[inst].args.iter().any(|&arg| observes[arg]);
-    }
-    divergent_loops.flat_map(|id| &levels.loops[id].blocks).any(|&block| match &func[block].term {
-        Terminator::Branch(..) | Terminator::Jump(_) => func[block].term.uses().any(|value| observes[value]),
-        _ => false,
-    })
-}
-
-struct Model<'a> {
-    func: &'a Function,
-    levels: &'a Levels,
-    homes: &'a SecondaryMap<Value, Block>,
-    divergence: &'a Divergence,
-    unit: VectorUnit,
-    tile: Tile,
-    /// The share of scalar code's work that remains once its scalars are packed.
-    left_by_packing: f32,
+pub struct Model<'a> {
+    pub func: &'a Function,
+    pub levels: &'a Levels,
+    pub homes: &'a SecondaryMap<Value, Block>,
+    pub divergence: &'a Divergence,
+    pub bundles: &'a Bundles,
+    pub unit: VectorUnit,
+    pub tile: Tile,
+    pub left_by_packing: f32,
 }
 
 impl Model<'_> {
     /// One pass of a tile through a level.
-    fn time(&self, level: Level) -> f32 {
-        let is_own = |&node: &Block| self.levels.inner_loop((level, node)).is_none();
-        let blocks: Vec<_> = self.levels.nodes(level).iter().copied().filter(is_own).collect();
+    pub fn time(&self, level: Level) -> f32 {
+        let usual = || self.levels.nodes(level).iter().copied().filter(|&node| !self.func[node].cold);
+        let blocks: Vec<_> = usual().filter(|&node| self.levels.inner_loop((level, node)).is_none()).collect();
         let insts = blocks.iter().flat_map(|&block| &self.func[block].insts);
         let mut work: f32 = insts.map(|&inst| self.work(inst)).sum();
         if self.tile == Tile::SCALAR {
@@ -172,7 +73,7 @@ impl Model<'_> {
             // In a loop, spills lengthen the chain from one pass to the next.
             work += spilled * (if level.is_some() { 1.5 } else { 0.5 } + work / 80.0 / copies);
         }
-        let inner = self.levels.nodes(level).iter().filter_map(|&node| self.levels.inner_loop((level, node)));
+        let inner = usual().filter_map(|node| self.levels.inner_loop((level, node)));
         let loops = inner.map(|id| {
             // The slowest lane decides, and the more there are, the slower it is.
             let parts = self.parts_at(level, self.levels.loops[id].header);
@@ -218,7 +119,7 @@ impl Model<'_> {
         let bytes = node.args.iter().chain([&inst]).map(|&value| self.func.ty(value)).filter(|ty| !ty.is_ptr());
         let bytes = bytes.map(|ty| ty.bytes()).max().unwrap_or(0);
         let per_row = match node.op {
-            Op::Load(_) | Op::Store(_) => self.access(node, bytes) * once,
+            Op::Load(_) | Op::Store(_) => self.access(inst, bytes) * once,
             Op::Binary(op) if op.is_division() && bytes == 8 => lanes * (once + 1.0),
             Op::Binary(BinaryOp::Mul | BinaryOp::UMulHi | BinaryOp::SMulHi) if bytes == 8 => 2.0 * self.registers(8),
             op if !op.is_pure() || matches!(op, Op::Host { .. }) => lanes * (once + 0.5),
@@ -229,15 +130,17 @@ impl Model<'_> {
     }
 
     /// A vector access, counted in scalar ones.
-    fn access(&self, node: &Node, bytes: u32) -> f32 {
+    fn access(&self, inst: Value, bytes: u32) -> f32 {
+        let (node, bundle) = (&self.func[inst], self.bundles.of(inst));
         let (form, lanes) = (self.divergence.shape(node.args[0]).form, f32::from(self.tile.lanes));
-        let gathered = lanes * if node.args.len() == 1 { 4.0 } else { 2.5 };
+        let sharing = bundle.map_or(1.0, |bundle| bundle.run.members.len().min(4) as f32);
+        let gathered = lanes / sharing * if node.args.len() == 1 { 4.0 } else { 2.5 };
         match (form, form.stride().map(|stride| stride.unsigned_abs() / u64::from(bytes.max(1)))) {
             // The longer the vector, the likelier it is to cross an edge.
             (Form::Likely(_), Some(0 | 1)) => 1.0 + self.registers(bytes) + gathered * lanes / 1024.0,
             // Less than a cache line may cost as much as a whole one.
             (Form::Linear(_), Some(0 | 1)) => self.registers(bytes).max(2.0),
-            (Form::Linear(_), Some(2..=16)) => 4.0 * self.registers(bytes),
+            _ if bundle.is_some_and(|bundle| bundle.fields.is_some()) => 4.0 * self.registers(bytes),
             (Form::Linear(_), _) => gathered * 0.6,
             // Lanes that each walk their own row soon evict each other's cache lines.
             _ => gathered * (1.0 + lanes / 32.0),

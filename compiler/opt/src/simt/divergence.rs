@@ -2,12 +2,12 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{BinaryOp, Block, Cast, Flags, Function, Node, Op, Query, Terminator, Value};
+use tandem_ir::{BinaryOp, Block, Cast, Cfg, Flags, Function, Node, Op, Query, SubGroupOp, Terminator, Value};
 
 use super::levels::{Levels, Place};
 use super::{Axes, Tile};
+use crate::analysis::incoming;
 use crate::analysis::loops::LoopId;
-use crate::analysis::memory::places;
 
 /// Larger strides could carry the lanes of one vector around their type.
 const MAX_STRIDE: i64 = 1 << 20;
@@ -61,7 +61,8 @@ pub struct Divergence {
 impl Divergence {
     pub fn new(func: &Function, levels: &Levels, among: Among) -> Self {
         let known = Self { shapes: SecondaryMap::with_capacity(func.values.len()), partings: FxHashSet::default() };
-        let mut solver = Solver { func, levels, among, known, in_addresses: parts_of_addresses(func), changed: true };
+        let mut solver =
+            Solver { func, levels, among, known, in_addresses: parts_of_addresses(func, &levels.cfg), changed: true };
         func.params().iter().for_each(|&param| solver.raise(param, Shape::UNIFORM));
         for (value, _) in func.values.iter().filter(|(_, node)| node.op.is_floating()) {
             solver.raise(value, Shape::UNIFORM);
@@ -89,14 +90,27 @@ impl Divergence {
     }
 }
 
-fn parts_of_addresses(func: &Function) -> SecondaryMap<Value, bool> {
-    let mut parts = SecondaryMap::new();
-    for inst in func.instructions().collect::<Vec<_>>().into_iter().rev() {
-        let node = &func[inst];
-        if parts[inst] && node.op.is_pure() {
-            node.args.iter().for_each(|&arg| parts[arg] = true);
-        } else if matches!(node.op, Op::Load(_) | Op::Store(_)) {
-            places(func, node).iter().for_each(|place| parts[place.address] = true);
+/// Whether an operation is pure, and does on vectors what it does on each lane.
+pub fn has_vector_form(op: Op) -> bool {
+    op.is_pure() && !matches!(op, Op::Host { .. } | Op::IsSpace(_))
+}
+
+fn parts_of_addresses(func: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
+    let (mut parts, mut params) = (SecondaryMap::<Value, bool>::new(), FxHashMap::default());
+    let mut pending = Vec::new();
+    for &block in &cfg.order {
+        params.extend(func[block].params.iter().enumerate().map(|(index, &param)| (param, (block, index))));
+        let nodes = func[block].insts.iter().map(|&inst| &func[inst]);
+        pending.extend(nodes.filter(|node| matches!(node.op, Op::Load(_) | Op::Store(_))).map(|node| node.args[0]));
+    }
+    while let Some(value) = pending.pop() {
+        match func[value].op {
+            _ if std::mem::replace(&mut parts[value], true) => {}
+            Op::Param => {
+                pending.extend(params.get(&value).into_iter().flat_map(|&(to, at)| incoming(func, cfg, to, at)))
+            }
+            op if op.is_pure() => pending.extend(&func[value].args),
+            _ => {}
         }
     }
     parts
@@ -121,16 +135,11 @@ impl Solver<'_> {
     fn raise(&mut self, param: Value, incoming: Shape) {
         let old = self.known.shapes[param];
         let form = match (old.form, incoming.form) {
-            (_, Form::Likely(_)) => Form::Varying,
             (Form::Unseen, form) | (form, Form::Unseen) => form,
-            (a, b) => {
-                if a == b {
-                    a
-                } else {
-                    Form::Varying
-                }
-            }
+            (a, b) if a == b => a,
+            (a, b) => a.stride().filter(|_| a.stride() == b.stride()).map_or(Form::Varying, Form::Likely),
         };
+        let form = if matches!(form, Form::Likely(_)) && !self.in_addresses[param] { Form::Varying } else { form };
         self.known.shapes[param] = Shape { form, per_row: old.per_row || incoming.per_row };
         self.changed |= old.form != Form::Unseen && old != self.known.shapes[param];
     }
@@ -155,7 +164,9 @@ impl Solver<'_> {
         if !self.known.partings.insert(place) {
             return;
         }
-        let mut mixed: Vec<_> = self.levels.inner_loop(place).map_or(Vec::new(), |id| self.exit_blocks(id));
+        let func = self.func;
+        let exits = self.levels.inner_loop(place).map_or(Vec::new(), |id| self.exit_blocks(id));
+        let mut mixed: Vec<_> = exits.iter().flat_map(|&exit| &func[exit].params).copied().collect();
         let mut ways = FxHashMap::<Block, (Block, usize)>::default();
         for from in [place.1].into_iter().chain(self.levels.between(place)) {
             for (index, &to) in self.levels.successors((level, from)).iter().enumerate() {
@@ -164,12 +175,17 @@ impl Solver<'_> {
                     && ways.insert(to, way).is_some_and(|other| other != way)
                 {
                     ways.insert(to, (to, usize::MAX));
-                    mixed.push(to);
+                    let differs = |at: usize| {
+                        let mut values = incoming(func, &self.levels.cfg, to, at);
+                        values.next().is_some_and(|first| values.any(|other| other != first))
+                    };
+                    mixed.extend(
+                        func[to].params.iter().enumerate().filter(|&(at, _)| differs(at)).map(|(_, &param)| param),
+                    );
                 }
             }
         }
-        let func = self.func;
-        mixed.iter().flat_map(|&block| &func[block].params).for_each(|&param| self.raise(param, self.varying()));
+        mixed.into_iter().for_each(|param| self.raise(param, self.varying()));
     }
 
     fn exit_blocks(&self, id: LoopId) -> Vec<Block> {
@@ -182,10 +198,15 @@ impl Solver<'_> {
         let all_are = |wanted: fn(Form) -> bool| node.args.iter().all(|&arg| wanted(self.known.shapes[arg].form));
         let form = match node.op {
             Op::Query(query, dimension) => return self.shape_of_id(query, dimension),
-            Op::Fence | Op::Barrier => Form::UNIFORM,
+            Op::Fence | Op::Barrier | Op::SubGroup(SubGroupOp::Wait) => Form::UNIFORM,
+            Op::SubGroup(_) if matches!(self.among, Among::Group) => return self.varying(),
+            // Each row is a sub-group.
+            Op::SubGroup(SubGroupOp::Shuffle) if self.known.shapes[node.args[1]].form != Form::UNIFORM => Form::Varying,
+            Op::SubGroup(SubGroupOp::Shuffle) => Form::UNIFORM,
+            Op::SubGroup(SubGroupOp::Ballot) => return Shape { form: Form::UNIFORM, ..self.varying() },
             op if !op.is_pure() && !matches!(op, Op::Load(_) | Op::Store(_)) => return self.varying(),
             _ if all_are(|form| form == Form::UNIFORM) => Form::UNIFORM,
-            Op::Load(_) | Op::Store(_) | Op::Host { .. } | Op::IsSpace(_) => Form::Varying,
+            op if !has_vector_form(op) => Form::Varying,
             _ => match self.linear_form(node) {
                 Some(form @ Form::Linear(_)) => form,
                 Some(form) if self.in_addresses[inst] => form,
@@ -197,7 +218,8 @@ impl Solver<'_> {
 
     fn shape_of_id(&self, query: Query, dimension: u8) -> Shape {
         match (query, self.among) {
-            (Query::GlobalId | Query::LocalId | Query::Lane, Among::Group) => self.varying(),
+            (Query::GlobalId | Query::LocalId | Query::Lane | Query::SubGroupLane, Among::Group) => self.varying(),
+            (Query::SubGroupLane, _) => Shape { form: Form::Linear(1), per_row: false },
             (Query::Lane, _) => Shape { form: Form::Linear(1), ..self.varying() },
             (Query::GlobalId | Query::LocalId, Among::Tile(tile, axes)) => Shape {
                 form: Form::Linear((dimension == axes[0]).into()),
@@ -209,7 +231,7 @@ impl Solver<'_> {
 
     /// The form of a pure operation that keeps, or usually keeps, its operands' lanes in step.
     fn linear_form(&self, node: &Node) -> Option<Form> {
-        use BinaryOp::{AShr, Add, And, LShr, Mul, SDiv, SMax, SMin, SRem, Shl, Sub, UDiv, UMax, UMin, URem, Xor};
+        use BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, SMax, SMin, SRem, Shl, Sub, UDiv, UMax, UMin, URem, Xor};
         let Among::Tile(tile, _) = self.among else { return None };
         let form = |index: usize| self.known.shapes[node.args[index]].form;
         let strides: smallvec::SmallVec<[_; 3]> = (0..node.args.len()).map(|index| form(index).stride()).collect();
@@ -243,6 +265,10 @@ impl Solver<'_> {
             }
             (Op::Binary(And), &[Some(a), Some(0)] | &[Some(0), Some(a)]) => {
                 let period = constant.and_then(|mask| 1u64.checked_shl(mask.trailing_ones()));
+                outlasts(period.unwrap_or(u64::MAX), a).then_some(Form::Likely(a))
+            }
+            (Op::Binary(Or | Xor), &[Some(a), Some(0)] | &[Some(0), Some(a)]) => {
+                let period = constant.and_then(|mask| 1u64.checked_shl(mask.trailing_zeros()));
                 outlasts(period.unwrap_or(u64::MAX), a).then_some(Form::Likely(a))
             }
             (Op::Binary(LShr | AShr), &[Some(a), Some(0)]) => {

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use tandem_ir::{Block, Cfg, Function};
 
 use crate::analysis::loops::{LoopId, Loops};
+use crate::edit::canonical::close_loops;
 
 pub type Level = Option<LoopId>;
 
@@ -27,6 +28,12 @@ pub struct Levels {
 }
 
 impl Levels {
+    /// The function is reducible.
+    pub fn closing_loops(func: &mut Function) -> Self {
+        let (cfg, loops) = close_loops(func);
+        Self::new(func, cfg, loops)
+    }
+
     /// The function is reducible and its loops are closed.
     pub fn new(func: &Function, cfg: Cfg, loops: Loops) -> Self {
         let (nodes, position, successors, joins) = Default::default();

@@ -1,6 +1,8 @@
 //! From one work-item to many: barrier regions, vector code, and the loops over a work-group.
 
 mod adjacent;
+mod bundles;
+mod choice;
 mod cost;
 mod divergence;
 pub mod group;
@@ -8,11 +10,12 @@ pub mod iterations;
 mod levels;
 mod private;
 mod regions;
+mod row_walks;
 mod vectorize;
 
 /// The work-items that one pass of vector code handles: `lanes` neighbours along the first axis, in each of `rows`
 /// neighbouring rows along the second. Rows share whatever does not depend on the row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Tile {
     pub lanes: u16,
     pub rows: u16,
@@ -24,6 +27,20 @@ impl Tile {
     /// How far a pass advances along each axis.
     pub fn steps(self) -> [u64; 3] {
         [self.lanes.into(), self.rows.into(), 1]
+    }
+}
+
+/// A tile, and the cycles that the cost model expects a region to take with it.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Estimate {
+    pub tile: Tile,
+    pub time: f32,
+}
+
+impl Estimate {
+    /// For a tile that has no rival.
+    fn only(tile: Tile) -> Self {
+        Self { tile, time: 0.0 }
     }
 }
 

@@ -17,7 +17,7 @@ use tandem_ir::{
 use super::divergence::{Among, Divergence};
 use super::levels::Levels;
 use crate::analysis::{contains_op, homes, uses};
-use crate::edit::canonical::close_loops;
+use crate::edit::canonical::{canonicalize_loops, close_loops};
 use crate::edit::copy::compact;
 use crate::edit::{skip_unless, split_block, variables};
 
@@ -52,6 +52,7 @@ pub struct Regions {
 
 /// `item` computes a work-item's number, which is below `items`.
 pub fn split_at_barriers(func: &mut Function, items: u64, item: &dyn Fn(&mut Builder) -> Value) -> Regions {
+    meet_before_repeating(func);
     isolate_barriers(func);
     let (cfg, loops) = close_loops(func);
     let barriers: Vec<_> = cfg.order.iter().copied().filter(|&block| is_barrier(func, block)).collect();
@@ -79,6 +80,24 @@ pub fn split_at_barriers(func: &mut Function, items: u64, item: &dyn Fn(&mut Bui
     };
     let all = (0..count).map(|index| splitter.region(index, &progress, states)).collect();
     Regions { all, handoffs: splitter.handoffs, progress: Some(progress) }
+}
+
+/// Keeps members of a sub-group that skip part of a loop from starting the next pass before the others.
+fn meet_before_repeating(func: &mut Function) {
+    let waits_in = |func: &Function, &block: &Block| {
+        func[block].insts.iter().any(|&inst| func[inst].op == Op::Barrier && !func[inst].args.is_empty())
+    };
+    if !func.reverse_postorder().iter().any(|block| waits_in(func, block)) {
+        return;
+    }
+    let (cfg, loops) = canonicalize_loops(func);
+    for body in loops.all.values() {
+        if body.blocks.iter().any(|block| waits_in(func, block) && !cfg.dominates(*block, body.latch())) {
+            let mut b = Builder::new(func, body.latch());
+            let only_sub_group = b.constant(Type::BOOL, 1);
+            b.push(Op::Barrier, Type::VOID, &[only_sub_group]);
+        }
+    }
 }
 
 fn is_barrier(func: &Function, block: Block) -> bool {

@@ -27,7 +27,7 @@ pub fn of_inputs(inputs: &[Input], args: &[Arg], level: Level) -> Vec<Extent> {
 
 /// `None` for anything but a buffer or an allocation.
 fn of_argument(arg: &Arg, level: Level) -> Option<Extent> {
-    let &Arg::Memory { address, size: size @ 1..Extent::MAX_SIZE, read_only } = arg else { return None };
+    let &Arg::Memory { address, size: size @ 1..Extent::MAX_SIZE, read_only, .. } = arg else { return None };
     let end = address + size as usize;
     let start = allocations::around(address).filter(|whole| whole.end == end).map_or(address, |whole| whole.start);
     let extent = Extent::new(start as u64, (end - start) as u64);

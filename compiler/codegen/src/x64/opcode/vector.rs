@@ -453,6 +453,13 @@ pub type Conversions = [[Op; 2]; 2];
 
 pub const FLOAT_TO_FLOAT: Conversions =
     [[MISSING, &op!(double Vcvtps2pd b32 sae)], [&op!(halve Vcvtpd2ps b64 er), MISSING]];
+pub const FROM_HALF: Op =
+    &Opcode::vector(vex!(double Vcvtph2ps), evex!(Vcvtph2ps: xmm_k1z_xmmm64 ymm_k1z_xmmm128 zmm_k1z_ymmm256_sae), 0);
+pub const TO_HALF: Op = &Opcode::vector(
+    vex!(Vcvtps2ph: xmmm64_xmm_imm8 xmmm128_ymm_imm8),
+    evex!(Vcvtps2ph: xmmm64_k1z_xmm_imm8 xmmm128_k1z_ymm_imm8 ymmm256_k1z_zmm_imm8_sae),
+    0,
+);
 pub const SIGNED_TO_FLOAT: Conversions = [
     [&op!(unary Vcvtdq2ps b32 er), &op!(double Vcvtdq2pd b32 er)],
     [&op!(halve _ | Vcvtqq2ps b64 er), &op!(unary _ | Vcvtqq2pd b64 er)],

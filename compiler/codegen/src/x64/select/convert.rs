@@ -80,6 +80,8 @@ impl Selector<'_> {
                 let wide = self.convert(Cast::FToS, from, ints, parts);
                 return self.pack(ints, to, &wide, cast == Cast::FToS);
             }
+            Cast::ToHalf => return self.resize(vector::TO_HALF, from, to, parts, false),
+            Cast::FromHalf => vector::FROM_HALF,
             Cast::ZExt => vector::ZERO_EXTEND[size_index(from)][size_index(to)],
             Cast::SExt => vector::SIGN_EXTEND[size_index(from)][size_index(to)],
             Cast::FConvert => conversion(&vector::FLOAT_TO_FLOAT, from, to),
@@ -113,7 +115,8 @@ impl Selector<'_> {
         let results = pieces.into_iter().map(|x| {
             let (result, input) =
                 (self.fresh(VECTOR), if reads_memory { Arg::Source(x, read) } else { Arg::Use(x, read) });
-            self.vector(op, length, &[Arg::Def(result, written), input]);
+            let to_nearest = (op.plain == vector::TO_HALF.plain).then(|| Arg::byte(0));
+            self.vector(op, length, &[Arg::Def(result, written), input]).args.extend(to_nearest);
             result
         });
         let results = results.collect();

@@ -34,6 +34,14 @@ impl Selector<'_> {
             Cast::Bitcast if from.is_float() == to.is_float() => x,
             Cast::Bitcast if to.is_float() => self.move_to_vector(from, x),
             Cast::Bitcast => self.extract(to, &[x], 0),
+            Cast::FromHalf => {
+                let x = self.move_to_vector(from, x);
+                self.produce(vector::FROM_HALF, 16, &[Arg::Use(x, 16)])
+            }
+            Cast::ToHalf => {
+                let halves = self.convert(cast, from.with_lanes(4), to.with_lanes(4), &[x]);
+                self.extract(to, &halves, 0)
+            }
             Cast::FConvert => self.binary(conversion(&vector::SCALAR_FLOAT_TO_FLOAT, from, to), 16, x, x),
             Cast::SToF => {
                 let x = self.widened(from, x, true);

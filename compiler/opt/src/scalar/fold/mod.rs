@@ -43,6 +43,11 @@ impl Simplifier<'_> {
                 Some(self.func.floating(self.func[x].op, node.ty, &[]))
             }
             (Op::Extract(_) | Op::Any | Op::All, &[vector]) => match self.func[vector].op {
+                Op::Cast(Cast::Bitcast) if !node.ty.is_bool() => {
+                    let source = self.func[vector].args[0];
+                    let lane = self.emit(node.op, self.func.ty(source).lane_type(), &[source], Flags::empty());
+                    Some(self.cast(Cast::Bitcast, node.ty, lane))
+                }
                 Op::Const(bits) => Some(self.func.constant(node.ty, bits)),
                 _ => self.unary_parts(vector, Op::Splat),
             },
@@ -51,6 +56,10 @@ impl Simplifier<'_> {
     }
 
     fn evaluate(&self, node: &Node) -> Option<u64> {
+        // The generator's estimate may differ, and knowing an operand must not change a result.
+        if node.op == Op::Unary(UnaryOp::Rsqrt) {
+            return None;
+        }
         let args: SmallVec<[u64; 3]> = node.args.iter().map(|&arg| self.func.as_const(arg)).collect::<Option<_>>()?;
         eval::lane(node.op, node.ty, self.func.ty(*node.args.first()?), &args)
     }

@@ -4,9 +4,10 @@ use tandem_ir::{BinaryOp, Block, Builder, Edge, Function, Op, Space, Type, Value
 
 use super::AXES;
 use super::plan::{Carried, Fixed, Plan, part};
+use crate::edit::span::Span;
 use crate::edit::{counted_loop, interpose};
 use crate::facts::Facts;
-use crate::simt::vectorize::{Span, vectorize};
+use crate::simt::vectorize::vectorize;
 
 impl Plan {
     pub fn emit(&self, func: &mut Function, facts: &Facts, sources: &[Block], header: Block) {

@@ -13,7 +13,7 @@ use crate::edit::canonical::close_loops;
 use crate::edit::variables;
 use crate::facts::Facts;
 use crate::pipeline::polish;
-use crate::simt::cost::{Room, choose_tile};
+use crate::simt::choice::{Room, rank_tiles};
 use crate::simt::divergence::{Among, Divergence};
 use crate::simt::levels::Levels;
 use crate::simt::{Tile, VectorUnit};
@@ -81,8 +81,9 @@ impl Body {
 
         let (cfg, loops) = close_loops(&mut self.func);
         let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
-        let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false };
-        let tile = choose_tile(&self.func, facts, &levels, unit, AXES, room)?.tile;
+        let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false, lanes: None };
+        let tile = Some(rank_tiles(&self.func, facts, &levels, unit, AXES, room)[0].tile)
+            .filter(|&tile| tile != Tile::SCALAR)?;
         let divergence = Divergence::new(&self.func, &levels, Among::Tile(tile, AXES));
         lanes_are_independent(&self.func, facts, &levels.cfg, &divergence, tile.lanes).then_some(Plan {
             body: self,

@@ -12,7 +12,7 @@ use super::{Mask, Part, Vectorizer};
 use crate::analysis::loops::LoopId;
 use crate::analysis::{contains_op, size};
 use crate::edit::sibling;
-use crate::simt::divergence::Form;
+use crate::simt::divergence::{Form, has_vector_form};
 use crate::simt::levels::{Level, Place};
 
 /// Pure code up to this size is run under an empty mask rather than tested for.
@@ -137,13 +137,16 @@ impl Vectorizer<'_> {
     fn pass_arguments(&mut self, edge: &Edge, only: Option<&[Value]>) {
         let mut passed = Vec::new();
         for (&param, &arg) in self.source[edge.to].params.iter().zip(&edge.args) {
-            let part = self.part_of(param);
-            for row in self.rows_of(param) {
-                let mut new = if part == Part::Vector { self.vector(arg, row) } else { self.first(arg, row) };
+            for (row, part) in self.parts_of(param) {
+                let mut new = match part {
+                    Part::First => self.first(arg, row),
+                    Part::Guard => self.guard(arg, row).unwrap_or_else(|| self.b.constant(Type::BOOL, 1)),
+                    Part::Vector => self.vector(arg, row),
+                };
                 if let Some(rows) = only {
                     let mut lanes =
                         if self.divergence.shape(param).per_row { rows[usize::from(row)] } else { self.union(rows) };
-                    if part == Part::First {
+                    if part != Part::Vector {
                         // Such a parameter is reached on one way at a time.
                         lanes = self.b.push(Op::Any, Type::BOOL, &[lanes]);
                     }
@@ -156,8 +159,14 @@ impl Vectorizer<'_> {
         passed.into_iter().for_each(|(param, row, part, new)| self.define(param, row, part, new));
     }
 
-    fn part_of(&self, param: Value) -> Part {
-        if matches!(self.form(param), Form::Linear(_)) { Part::First } else { Part::Vector }
+    /// The ways in which each row of a parameter is held.
+    fn parts_of(&self, param: Value) -> impl Iterator<Item = (u16, Part)> + use<> {
+        let parts: &[Part] = match self.form(param) {
+            Form::Linear(_) => &[Part::First],
+            Form::Likely(_) => &[Part::First, Part::Guard, Part::Vector],
+            Form::Varying | Form::Unseen => &[Part::Vector],
+        };
+        self.rows_of(param).flat_map(move |row| parts.iter().map(move |&part| (row, part)))
     }
 
     fn rows(&mut self, mask: &Mask) -> SmallVec<[Value; 4]> {
@@ -198,9 +207,10 @@ impl Vectorizer<'_> {
     fn reset(&mut self, node: Block) {
         self.clear_waiting(node);
         for &param in &self.source[node].params {
-            let (part, ty) = (self.part_of(param), self.source.ty(param));
-            let nothing = self.b.func.undef(if part == Part::Vector { self.wide(ty) } else { ty });
-            self.rows_of(param).for_each(|row| self.define(param, row, part, nothing));
+            for (row, part) in self.parts_of(param) {
+                let nothing = self.b.func.undef(self.type_of(param, part));
+                self.define(param, row, part, nothing);
+            }
         }
     }
 
@@ -299,7 +309,7 @@ impl Vectorizer<'_> {
         let is_light = nodes.len() <= MAX_UNGUARDED_SIZE
             && nodes.iter().all(|&node| self.levels.inner_loop((level, node)).is_none())
             && size(self.source, nodes) <= MAX_UNGUARDED_SIZE
-            && !contains_op(self.source, nodes, |op| !op.is_pure() || matches!(op, Op::Host { .. } | Op::IsSpace(_)));
+            && !contains_op(self.source, nodes, |op| !has_vector_form(op));
         if is_light {
             return (Mask::Rows(lanes), None);
         }

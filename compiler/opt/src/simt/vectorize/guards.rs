@@ -2,7 +2,8 @@
 
 use tandem_ir::{BinaryOp, Cast, Condition, Flags, Node, Op, Type, Value};
 
-use super::{Part, Span, Vectorizer};
+use super::{Part, Vectorizer};
+use crate::edit::span::Span;
 use crate::simt::divergence::Form;
 
 /// How deep a condition is taken apart.
@@ -42,7 +43,7 @@ impl Vectorizer<'_> {
 
     /// What must hold for an operation to keep the lanes of its operand number `moving` in step.
     fn stays_linear(&mut self, node: &Node, moving: usize, result: Value, row: u16) -> Option<Value> {
-        use BinaryOp::{AShr, Add, And, LShr, SDiv, SMax, SMin, SRem, UDiv, UMax, UMin, URem, Xor};
+        use BinaryOp::{AShr, Add, And, LShr, Or, SDiv, SMax, SMin, SRem, UDiv, UMax, UMin, URem, Xor};
         let operand = node.args[moving];
         let ends = [self.first(operand, row), self.last(operand, row)];
         let other = node.args.get(1 - moving.min(1)).map(|&other| self.first(other, row));
@@ -55,7 +56,10 @@ impl Vectorizer<'_> {
                 let (passes, in_order) = (self.both(a, b), self.does_not_wrap(operand, row, matches!(op, SMin | SMax)));
                 self.both(passes, in_order)
             }
-            (Op::Binary(And), Some(mask)) => {
+            // Inverting every bit turns the stride round, whatever the lanes are.
+            (Op::Binary(Xor), _) if self.source.as_signed(node.args[1]) == Some(-1) => return None,
+            (Op::Binary(op @ (And | Or | Xor)), Some(mask)) => {
+                let mask = if op == And { mask } else { self.b.not(mask) };
                 let carried = self.b.binary_const(Add, mask, 1);
                 let cleared = self.b.not(carried);
                 let (low_ones, changing) = (self.both(mask, cleared), self.b.binary(Xor, ends[0], ends[1]));

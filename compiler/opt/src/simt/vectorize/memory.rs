@@ -1,80 +1,33 @@
 //! Loads and stores for a tile, by the cheapest means that their stride allows.
 
-use std::rc::Rc;
+use tandem_ir::{BinaryOp, Cast, Condition, Flags, Mem, Node, Op, Space, Type, UnaryOp, Value};
 
-use tandem_ir::{BinaryOp, Block, Cast, Condition, Flags, Mem, Node, Op, Space, Type, Value};
-
-use super::{Mask, Part, Vectorizer};
-use crate::analysis::memory::{Object, places, split_offset};
+use super::{Part, Vectorizer};
+use crate::analysis::memory::{Object, split_offset};
 use crate::edit::sibling;
-use crate::simt::adjacent::{Run, runs};
+
 use crate::simt::divergence::Form;
 
 const CACHE_LINE: u64 = 64;
 
-/// The most fields in a record that is loaded whole and shuffled.
-const MAX_FIELDS: i64 = 16;
-
-/// Accesses to the fields of consecutive records.
-pub(super) struct Interleaved {
-    run: Run,
-    /// The size of a record, in fields.
-    fields: i64,
-}
-
 impl Vectorizer<'_> {
-    /// Notes which accesses of a block are made together. That touches the gaps between lanes, so it needs all of them.
-    pub(super) fn find_interleaved(&mut self, block: Block, mask: &Mask) {
-        self.source[block].insts.iter().for_each(|&inst| self.interleaved[inst] = None);
-        let record_size = |base: Value, bytes: i64| match (self.form(base), mask) {
-            (Form::Linear(stride), Mask::Full)
-                if stride % bytes == 0 && (2..=MAX_FIELDS).contains(&(stride / bytes)) =>
-            {
-                Some(stride)
-            }
-            _ => None,
-        };
-        for run in runs(self.source, block, record_size) {
-            let (fields, used) = (self.stride(run.base) / run.bytes, run.members.len() as i64);
-            let same_rows = run.members.iter().all(|&(_, inst)| self.rows_of(inst) == self.rows_of(run.anchor()));
-            if same_rows && fields <= used * if run.is_store { 1 } else { 4 } {
-                let shared = Rc::new(Interleaved { run, fields });
-                shared.run.members.iter().for_each(|&(_, inst)| self.interleaved[inst] = Some(shared.clone()));
-            }
-        }
-    }
-
     pub(super) fn access(&mut self, inst: Value, node: &Node, row: u16, lanes: Option<Value>) {
-        if let Some(shared) = self.interleaved[inst].clone() {
-            match (inst == shared.run.anchor(), shared.run.is_store) {
-                (true, false) => self.load_records(&shared, row),
-                (true, true) => self.store_records(&shared, row),
-                (false, _) => {}
-            }
-            return;
-        }
         let (Op::Load(mem) | Op::Store(mem)) = node.op else { unreachable!("`{}` is no access", node.op) };
         let (address, stored) = (node.args[0], node.args.get(1).map(|&value| self.vector(value, row)));
         let ty = stored.map_or(self.wide(node.ty), |stored| self.b.ty(stored));
         let access = Access { inst, row, mem, ty, stored, lanes };
-        let is_direct = self.form(address).stride().is_some_and(|stride| {
-            stride.unsigned_abs() == u64::from(ty.lane_bytes()) || stride == 0 && (stored.is_none() || lanes.is_none())
-        });
-        match (is_direct, is_direct.then(|| self.guard(address, row)).flatten()) {
-            (true, None) => self.direct(access, address),
-            (false, _) => self.indexed(access, address),
-            (true, Some(holds)) => {
-                let [usual, rare, after] = [(); 3].map(|()| sibling(&mut self.b));
-                self.b.func[rare].cold = true;
-                self.b.branch(holds, usual, rare);
-                for (block, emit) in [(usual, Self::direct as fn(&mut Self, Access, Value)), (rare, Self::indexed)] {
-                    self.b.block = block;
-                    emit(self, access, address);
-                    self.b.jump(after, &[]);
-                }
-                self.b.block = after;
-            }
+        if self
+            .form(address)
+            .stride()
+            .is_none_or(|stride| stride != 0 && stride.unsigned_abs() != ty.lane_bytes().into())
+        {
+            return self.indexed(access, address);
         }
+        let guard = self.guard(address, row);
+        self.either_way(
+            guard,
+            |this, holds| if holds { this.direct(access, address) } else { this.indexed(access, address) },
+        );
     }
 
     /// Lanes at one address, or side by side in either direction.
@@ -89,7 +42,10 @@ impl Vectorizer<'_> {
         let owns_surroundings = !mem.volatile && self.is_in_arena(address);
         let loaded = match stored {
             Some(stored) if stride == 0 => {
-                let last = self.b.push(Op::Extract(ty.lanes - 1), ty.lane_type(), &[stored]);
+                let last = match lanes {
+                    Some(lanes) => self.last_lane_on(self.source[inst].args[1], row, lanes),
+                    None => self.b.push(Op::Extract(ty.lanes - 1), ty.lane_type(), &[stored]),
+                };
                 return self.b.store(mem, start, last);
             }
             Some(mut stored) => {
@@ -115,17 +71,21 @@ impl Vectorizer<'_> {
         self.define(inst, row, Part::Vector, loaded);
     }
 
+    fn last_lane_on(&mut self, value: Value, row: u16, lanes: Value) -> Value {
+        let (all, bits) = (self.operand(value, row, 0), self.b.push(Op::MaskBits, Type::I64, &[lanes]));
+        let above = self.b.unary(UnaryOp::Clz, bits);
+        let lane = self.b.binary_const(BinaryOp::Xor, above, 63);
+        self.fetch(all, lane)
+    }
+
     /// Large results go past the caches, which spares reading the lines that they overwrite.
-    fn store_whole(&mut self, inst: Value, mem: Mem, address: Value, vector: Value) {
+    pub(super) fn store_whole(&mut self, inst: Value, mem: Mem, address: Value, vector: Value) {
         let object = self.objects.of(self.source, self.source[inst].args[0]);
         let is_output = matches!(object, Object::Param(param) if self.facts.pointee(param).exclusive)
             && object.space(self.facts) == Some(Space::Global);
-        let is_never_read = || {
-            let mut touched = self.source.instructions().flat_map(|inst| places(self.source, &self.source[inst]));
-            !touched.any(|place| !place.is_written && self.objects.of(self.source, place.address) == object)
-        };
+
         let fills_lines = u64::from(self.b.ty(vector).bytes()) >= CACHE_LINE && !mem.volatile;
-        if !(self.facts.outgrows_caches && is_output && fills_lines && is_never_read()) {
+        if !(self.facts.outgrows_caches && is_output && fills_lines && !self.read.contains(&object)) {
             return self.b.store(mem, address, vector);
         }
         let number = self.b.cast(Cast::Bitcast, Type::I64, address);
@@ -192,43 +152,6 @@ impl Vectorizer<'_> {
         let pattern = self.b.func.constant_lanes(Type::I32, pattern);
         let ty = self.b.ty(pattern).with_lane_type(self.b.ty(vectors[0]));
         self.b.push(Op::Shuffle, ty, &[&[pattern], vectors].concat())
-    }
-
-    fn load_records(&mut self, Interleaved { run, fields }: &Interleaved, row: u16) {
-        let (lanes, ty) = (i64::from(self.tile.lanes), self.wide(self.source.ty(run.anchor())));
-        // The last vector is moved back to end with the last field that is read, since memory may end there.
-        let total = (lanes - 1) * fields + run.span() / run.bytes;
-        let starts: Vec<_> = (0..total).step_by(lanes as usize).map(|start| start.min(total - lanes)).collect();
-        let base = self.first(run.base, row);
-        let load = |start: &i64| {
-            let address = self.b.ptr_offset(base, run.start() + start * run.bytes);
-            self.b.load(run.mem, ty, address)
-        };
-        let vectors: Vec<_> = starts.iter().map(load).collect();
-        for &(offset, inst) in &run.members {
-            let elements = (0..lanes).map(|lane| lane * fields + (offset - run.start()) / run.bytes);
-            let field = self
-                .shuffle(&vectors, elements.map(|at| (at / lanes * lanes + at - starts[(at / lanes) as usize]) as u64));
-            let field = self.b.cast(Cast::Bitcast, self.source.ty(inst), field);
-            self.define(inst, row, Part::Vector, field);
-        }
-    }
-
-    fn store_records(&mut self, Interleaved { run, fields }: &Interleaved, row: u16) {
-        let (lanes, ty) = (i64::from(self.tile.lanes), self.source.ty(self.source[run.anchor()].args[1]));
-        let mut members = run.members.clone();
-        members.sort();
-        let field = |&(_, inst): &(i64, Value)| {
-            let stored = self.vector(self.source[inst].args[1], row);
-            self.b.cast(Cast::Bitcast, ty, stored)
-        };
-        let (vectors, base) = (members.iter().map(field).collect::<Vec<_>>(), self.first(run.base, row));
-        for start in (0..*fields).map(|vector| vector * lanes) {
-            let mixed =
-                self.shuffle(&vectors, (start..start + lanes).map(|at| (at % fields * lanes + at / fields) as u64));
-            let address = self.b.ptr_offset(base, run.start() + start * run.bytes);
-            self.store_whole(run.anchor(), run.mem, address, mixed);
-        }
     }
 }
 

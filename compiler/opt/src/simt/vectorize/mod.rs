@@ -4,6 +4,8 @@
 //! - [`control`]: while all lanes agree, branches stay branches and nothing is masked. Where they part, the blocks up
 //!   to their join run one after another, each under its mask.
 //! - [`memory`]: accesses become plain vector accesses wherever strides allow.
+//! - [`records`]: accesses to neighbouring fields are made together, and shuffled.
+//! - [`sub_groups`]: a sub-group's exchanges stay within a row.
 //! - [`serial`]: what has no vector form runs lane by lane.
 //!
 //! A block may be emitted several times, so results go into variables, which are resolved afterwards.
@@ -12,22 +14,23 @@
 mod control;
 mod guards;
 mod memory;
+mod records;
 mod serial;
-mod span;
+
+mod sub_groups;
 mod values;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tandem_ir::{BinaryOp, Block, Builder, Function, Node, Op, Query, Type, Value, Var};
 
-pub use span::Span;
-
-use super::divergence::{Divergence, Form};
+use super::bundles::Bundles;
+use super::divergence::{Divergence, Form, has_vector_form};
 use super::levels::Levels;
 use super::{Axes, Tile};
-use crate::analysis::memory::Objects;
-use crate::analysis::size;
+use crate::analysis::memory::{Object, Objects};
+use crate::analysis::{size, use_counts};
 use crate::edit::sibling;
 use crate::facts::Facts;
 
@@ -42,15 +45,18 @@ pub fn vectorize(
     divergence: &Divergence,
     (tile, axes): (Tile, Axes),
 ) {
-    let end = b.func.add_block();
+    let (end, objects) = (b.func.add_block(), Objects::new(source, &levels.cfg));
     let mut vectorizer = Vectorizer {
         b: Builder::new(b.func, b.block),
-        objects: Objects::new(source, &levels.cfg),
+        bundles: &Bundles::new(source, facts, &objects, &levels.cfg, divergence),
+        read: objects.read_by(source),
+        uses: use_counts(source),
+        objects,
         copies_left: 3 * size(source, &levels.cfg.order) + 200,
         vars: FxHashMap::default(),
         latest: FxHashMap::default(),
         masks: FxHashMap::default(),
-        interleaved: SecondaryMap::new(),
+
         scratch: Vec::new(),
         source,
         facts,
@@ -95,7 +101,10 @@ struct Vectorizer<'a> {
     latest: FxHashMap<(Value, u16, Part), (Block, Value)>,
     /// The lanes that wait to enter a block, by row.
     masks: FxHashMap<(Block, u16), Var>,
-    interleaved: SecondaryMap<Value, Option<std::rc::Rc<memory::Interleaved>>>,
+    bundles: &'a Bundles,
+    /// The objects that the source reads.
+    read: FxHashSet<Object>,
+    uses: SecondaryMap<Value, u32>,
     /// Slots through which lanes are reached one by one.
     scratch: Vec<Value>,
     /// How many instructions may still be emitted a second time.
@@ -104,12 +113,14 @@ struct Vectorizer<'a> {
 
 impl Vectorizer<'_> {
     fn instructions(&mut self, block: Block, mask: &Mask) {
-        self.find_interleaved(block, mask);
         for &inst in &self.source[block].insts {
             let node = &self.source[inst];
+            if self.bundles.of(inst).is_some_and(|bundle| bundle.run.anchor() != inst) {
+                continue;
+            }
             self.b.pos = node.pos;
             for row in self.rows_of(inst) {
-                if node.op.is_pure() && !matches!(node.op, Op::Host { .. } | Op::IsSpace(_)) {
+                if has_vector_form(node.op) {
                     self.pure(inst, node, row);
                     continue;
                 }
@@ -139,6 +150,20 @@ impl Vectorizer<'_> {
         self.b.block = after;
     }
 
+    /// Emits `body` for the case that a guard holds, as it usually does, and out of line for the case that it fails.
+    fn either_way(&mut self, guard: Option<Value>, body: impl Fn(&mut Self, bool)) {
+        let Some(guard) = guard else { return body(self, true) };
+        let [usual, rare, after] = [(); 3].map(|()| sibling(&mut self.b));
+        self.b.func[rare].cold = true;
+        self.b.branch(guard, usual, rare);
+        for block in [usual, rare] {
+            self.b.block = block;
+            body(self, block == usual);
+            self.b.jump(after, &[]);
+        }
+        self.b.block = after;
+    }
+
     /// The mask for one row of an instruction. One that all rows share runs for the lanes of any.
     fn lanes_on(&mut self, mask: &Mask, inst: Value, row: u16) -> Option<Value> {
         match mask {
@@ -164,7 +189,7 @@ impl Vectorizer<'_> {
                     Op::Query(Query::Lane, _) => {
                         self.b.binary_const(BinaryOp::Add, first, (row * self.tile.lanes).into())
                     }
-                    Op::Query(_, dimension) if dimension == self.axes[1] => {
+                    Op::Query(Query::GlobalId | Query::LocalId, dimension) if dimension == self.axes[1] => {
                         self.b.binary_const(BinaryOp::Add, first, row.into())
                     }
                     _ => first,
@@ -177,10 +202,12 @@ impl Vectorizer<'_> {
 
     fn effect(&mut self, inst: Value, node: &Node, row: u16, lanes: Option<Value>) {
         match node.op {
+            Op::SubGroup(op) => self.in_sub_group(op, inst, row, lanes),
             _ if self.form(inst) == Form::UNIFORM => {
                 let result = self.on_first_lane(node, row);
                 self.define(inst, row, Part::First, result);
             }
+            _ if let Some(bundle) = self.bundles.of(inst) => self.bundle(bundle, row, lanes),
             Op::Load(_) | Op::Store(_) => self.access(inst, node, row, lanes),
             _ => self.lane_by_lane(inst, node, row, lanes),
         }

@@ -3,14 +3,14 @@
 use tandem_ir::{BinaryOp, Cast, Condition, Edge, Node, Op, SlotData, Space, Type, UnaryOp, Value};
 
 use super::{Part, Vectorizer};
-use crate::analysis::uses;
+
 use crate::edit::sibling;
 use crate::simt::divergence::Form;
 use crate::simt::regions::{load_kept, stored_type};
 
 /// Where the lanes of an operand come from.
 #[derive(Clone, Copy)]
-enum Operand {
+pub(super) enum Operand {
     Linear {
         first: Value,
         stride: i64,
@@ -28,8 +28,7 @@ enum Operand {
 
 impl Vectorizer<'_> {
     pub(super) fn lane_by_lane(&mut self, inst: Value, node: &Node, row: u16, lanes: Option<Value>) {
-        let is_used = || self.levels.cfg.order.iter().any(|&block| uses(self.source, block).any(|value| value == inst));
-        let wants_result = node.ty != Type::VOID && (!matches!(node.op, Op::Atomic(..)) || is_used());
+        let wants_result = node.ty != Type::VOID && self.uses[inst] > 0;
         let operands: Vec<_> =
             node.args.iter().enumerate().map(|(index, &arg)| self.operand(arg, row, index + 1)).collect();
         let results = wants_result.then(|| self.scratch(0));
@@ -79,14 +78,14 @@ impl Vectorizer<'_> {
         self.scratch[index]
     }
 
-    fn spill(&mut self, vector: Value, scratch: usize) -> Value {
+    pub(super) fn spill(&mut self, vector: Value, scratch: usize) -> Value {
         let (address, stored) =
             (self.scratch(scratch), self.b.cast(Cast::ZExt, stored_type(self.b.ty(vector)), vector));
         self.b.store(Space::Private, address, stored);
         address
     }
 
-    fn operand(&mut self, value: Value, row: u16, scratch: usize) -> Operand {
+    pub(super) fn operand(&mut self, value: Value, row: u16, scratch: usize) -> Operand {
         if let Form::Linear(stride) = self.form(value) {
             return Operand::Linear { first: self.first(value, row), stride };
         }
@@ -108,7 +107,7 @@ impl Vectorizer<'_> {
         self.b.ptr_add(start, offset)
     }
 
-    fn fetch(&mut self, operand: Operand, lane: Value) -> Value {
+    pub(super) fn fetch(&mut self, operand: Operand, lane: Value) -> Value {
         match operand {
             Operand::Linear { first, stride: 0 } => first,
             Operand::Linear { first, stride } => {

@@ -26,12 +26,16 @@ impl Vectorizer<'_> {
         (value, row.min(self.rows_of(value).end - 1), part)
     }
 
-    fn var(&mut self, key @ (value, _, part): (Value, u16, Part)) -> Var {
-        let ty = match part {
+    pub(super) fn type_of(&self, value: Value, part: Part) -> Type {
+        match part {
             Part::First => self.source.ty(value),
             Part::Guard => Type::BOOL,
             Part::Vector => self.wide(self.source.ty(value)),
-        };
+        }
+    }
+
+    fn var(&mut self, key @ (value, _, part): (Value, u16, Part)) -> Var {
+        let ty = self.type_of(value, part);
         *self.vars.entry(key).or_insert_with(|| self.b.func.vars.push(ty))
     }
 
@@ -105,6 +109,7 @@ impl Vectorizer<'_> {
         let key = self.key(value, row, Part::Vector);
         match self.form(value) {
             Form::Varying | Form::Unseen => self.held(value, row, Part::Vector),
+            Form::Likely(_) if self.source[value].op == Op::Param => self.held(value, row, Part::Vector),
             Form::Likely(_) => self.remembering(key, |this, _| this.widen(&this.source[value], row)),
             Form::Linear(stride) => self.remembering(key, |this, _| {
                 let first = this.first(value, row);

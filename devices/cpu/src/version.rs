@@ -1,0 +1,46 @@
+//! One piece of machine code for a kernel, and the launches that it is right for.
+
+use smallvec::SmallVec;
+use tandem_ir::Query;
+use tandem_jit::Executable;
+use tandem_opt::{ArenaSize, Estimate, Number};
+use tandem_runtime::device::{Arg, Launch};
+
+pub(crate) struct Version {
+    pub code: Executable,
+    pub arena: ArenaSize,
+    pub steps: [u64; 3],
+    pub order: [u8; 3],
+    pub tiles: Vec<Vec<Estimate>>,
+    pub constants: Vec<(Number, u64)>,
+    /// What it takes the size of the range to be a multiple of.
+    pub multiple: [u64; 3],
+}
+
+/// What a launch gives that a version may depend on.
+pub(crate) struct Given {
+    pub numbers: SmallVec<[(Number, u64); 8]>,
+    size: [u64; 3],
+}
+
+impl Given {
+    pub fn new(numbers: &[Number], Launch { range, args, .. }: &Launch, local: [u64; 3]) -> Self {
+        let value = |number: Number| match number {
+            Number::Argument(index) => match &args[index] {
+                Arg::Bytes(bytes) => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                _ => unreachable!("a number is passed as its bytes"),
+            },
+            Number::Query(Query::GlobalOffset, at) => range.offset[usize::from(at)],
+            Number::Query(Query::NumGroups, at) => range.global[usize::from(at)].div_ceil(local[usize::from(at)]),
+            Number::Query(_, at) => range.global[usize::from(at)],
+        };
+        Self { numbers: numbers.iter().map(|&number| (number, value(number))).collect(), size: range.global }
+    }
+}
+
+impl Version {
+    pub fn fits(&self, given: &Given) -> bool {
+        self.constants.iter().all(|constant| given.numbers.contains(constant))
+            && (0..3).all(|at| given.size[at].is_multiple_of(self.multiple[at]))
+    }
+}
