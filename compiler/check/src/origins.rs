@@ -166,7 +166,7 @@ impl Finder<'_> {
     fn loaded(&mut self, root: Value, bits: Value) -> Kind {
         let place = match self.func[bits].op {
             Op::Load(_) => in_param(self.func, self.func[bits].args[0]),
-            Op::Host { .. } => return Kind::Trusted,
+            Op::Host { .. } | Op::Query(..) => return Kind::Trusted,
             _ => None,
         };
         match place.map(|(param, field)| (param, field, &self.kernel.params[param].kind)) {

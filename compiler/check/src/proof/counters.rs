@@ -78,13 +78,18 @@ impl Deriver<'_> {
         if returning.is_empty() {
             return first;
         }
+        let stride = self.step(param, &returning).and_then(|step| self.func.as_signed(step));
+        let stride = stride.map_or(1, i64::unsigned_abs).max(1);
         let after_a_pass = |this: &mut Self, range: Id| {
             this.assumptions.push(Assumption { counter: param, range, before: assumptions });
-            let next = this.union_of(&returning, Some(this.assumptions.len() as u32 - 1));
+            let mut next = this.union_of(&returning, Some(this.assumptions.len() as u32 - 1));
+            if stride > 1 {
+                next = this.formulas.add(Rule::OnStride(stride, ty), &[next, first, range]);
+            }
             this.formulas.add(Rule::Union, &[first, next])
         };
         let mut best = self.by_passes(param, first, &returning, assumptions).unwrap_or_else(|| self.full(param));
-        for end in self.likely_ends(param, assumptions) {
+        for end in self.likely_ends(param, stride as i64, assumptions) {
             let guess = self.formulas.add(Rule::Union, &[first, end]);
             let next = after_a_pass(self, guess);
             let proved = self.formulas.add(Rule::Inside(ty), &[next, guess]);
@@ -99,14 +104,14 @@ impl Deriver<'_> {
     }
 
     /// Where a counter may stop: far away in either direction, or at or beside a value that it is compared with.
-    fn likely_ends(&mut self, param: Value, assumptions: Option<u32>) -> SmallVec<[Id; 8]> {
+    fn likely_ends(&mut self, param: Value, stride: i64, assumptions: Option<u32>) -> SmallVec<[Id; 8]> {
         let ty = self.func.ty(param);
         let mut ends: SmallVec<_> = [roomy(ty), -roomy(ty)].map(|end| self.formulas.number(end)).into_iter().collect();
         let targets = self.targets.get(&param).into_iter().flatten().copied();
         let targets = targets.filter(|&target| self.is_before_loop(target, self.homes[param])).take(MAX_TARGETS);
         for target in Vec::from_iter(targets) {
             let target = self.range(target, View { facts: None, assumptions });
-            for distance in [-1, 0, 1] {
+            for distance in [stride.wrapping_neg(), 0, stride] {
                 let distance = self.formulas.number(distance);
                 ends.push(self.arithmetic(BinaryOp::Add, ty, target, distance));
             }

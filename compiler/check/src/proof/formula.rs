@@ -82,6 +82,8 @@ pub enum Rule {
     Union,
     /// `[inner, outer]`: the first if the second contains it, or else all of the type.
     Inside(Type),
+    /// `[next, first, before]`: the values of a counter that are whole strides from its first. It comes from `before`.
+    OnStride(u64, Type),
 }
 
 type Term = (Rule, SmallVec<[Id; 3]>);
@@ -183,6 +185,16 @@ fn combine(rule: Rule, operands: &[Option<Range>]) -> Option<Range> {
         (Rule::Inside(ty), &[inner, outer]) => {
             let (inner, outer) = (inner?, outer?);
             Some(if inner.union(outer) == outer { inner } else { Range::full(ty) })
+        }
+        (Rule::OnStride(stride, ty), &[next, first, before]) => {
+            let (next, stride) = (next?, i128::from(stride));
+            let never_wraps = Range::new(before?.min - stride, before?.max + stride).fits(ty);
+            let Some(first) = first?.single().filter(|_| never_wraps || stride.count_ones() == 1) else {
+                return Some(next);
+            };
+            let (min, max) =
+                (next.min + (first - next.min).rem_euclid(stride), next.max - (next.max - first).rem_euclid(stride));
+            (min <= max).then_some(Range::new(min, max))
         }
         (Rule::Apply(op, ty, operand_type), _) => {
             let ranges: SmallVec<[Range; 3]> = operands.iter().copied().collect::<Option<_>>()?;
