@@ -5,7 +5,7 @@
 //! kernel void name(global int *out) { out[FAULT * 99] = 0; } // finds: what is said about this line
 //! ```
 //!
-//! `run` has the fields of a testbench's launch. `fpga` in its place is for the emulator alone.
+//! `run` has the fields of a testbench's launch. `cpu` or `fpga` in its place is for one device.
 
 use std::fs;
 use std::path::Path;
@@ -35,6 +35,7 @@ fn cases<'a>(file: &'a Path, source: &'a str) -> Vec<Case<'a>> {
         let case = |launch, devices| Case { file, kernel: "", launch, devices, findings: Vec::new(), leaves: None };
         match (comment.split_once(": "), cases.last_mut()) {
             (Some(("run", launch)), _) => cases.push(case(launch, &["Cpu", "Fpga"])),
+            (Some(("cpu", launch)), _) => cases.push(case(launch, &["Cpu"])),
             (Some(("fpga", launch)), _) => cases.push(case(launch, &["Fpga"])),
             (Some(("finds", text)), Some(case)) => case.findings.push(format!(".cl:{number}: {text}")),
             (Some(("leaves", values)), Some(case)) => case.leaves = Some(values),

@@ -72,3 +72,14 @@ kernel void whole_groups_may_differ(global int *out) {
     if (get_group_id(0) == 1) barrier(CLK_LOCAL_MEM_FENCE);
     out[get_global_id(0)] = 1;
 }
+
+#ifdef cl_khr_subgroups
+// cpu: global: [32], local: [32], args: ["big"]
+kernel void within_sub_groups(global int *big) {
+    local int cells[32];
+    int i = get_local_id(0);
+    cells[i] = sub_group_reduce_add(i);
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+    if (i == 17) *big = cells[16 - FAULT]; // finds: data race: work-item 17 of kernel `within_sub_groups` reads offset 60 of local variable `cells`
+}
+#endif

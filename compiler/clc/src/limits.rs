@@ -1,9 +1,9 @@
 //! How large and how deep a program may be. `docs/opencl-c.md` states the same figures.
 
 /// Bytes of source, with every included file counted each time that it is read.
-pub const SOURCE_BYTES: usize = 256 << 20;
+pub const SOURCE_BYTES: usize = 64 << 20;
 /// Tokens read, and tokens that macros produce, in one program.
-pub const TOKENS: usize = 1 << 24;
+pub const TOKENS: usize = 1 << 23;
 /// Bytes that `#` and `##` produce in one program.
 pub const PASTED_BYTES: usize = 64 << 20;
 pub const INCLUDE_DEPTH: usize = 200;

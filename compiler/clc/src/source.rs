@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use bumpalo::Bump;
+use rustc_hash::FxHashMap;
 use tandem_ir::{FileId, Pos};
 
 /// Where a token is.
@@ -42,6 +43,7 @@ pub struct Excerpt<'a> {
 pub struct Sources<'a> {
     files: Vec<File<'a>>,
     names: Vec<&'a str>,
+    ids: FxHashMap<&'a str, FileId>,
     pub consulted: Consulted,
 }
 
@@ -72,11 +74,10 @@ impl<'a> Sources<'a> {
     }
 
     fn name_id(&mut self, name: &'a str) -> FileId {
-        let index = self.names.iter().rposition(|known| *known == name).unwrap_or_else(|| {
+        *self.ids.entry(name).or_insert_with(|| {
             self.names.push(name);
-            self.names.len() - 1
-        });
-        FileId::from_u32(index as u32)
+            FileId::from_u32(self.names.len() as u32 - 1)
+        })
     }
 
     /// The indices of the file and the line that hold an offset.

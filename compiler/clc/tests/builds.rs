@@ -80,6 +80,24 @@ fn files_as_editors_save_them_give_the_same_module() {
 }
 
 #[test]
+fn headers_as_editors_save_them_give_the_same_module() {
+    let directory = tempfile::Builder::new().prefix("mes en-têtes 日本").tempdir().unwrap();
+    let options = format!("-I \"{}\"", directory.path().display());
+    let build = |header: &[u8]| {
+        std::fs::write(directory.path().join("déjà vu.h"), header).unwrap();
+        let compiled = built(&input("#include \"déjà vu.h\"\nkernel void k(global int *p) { *p = two(); }", &options));
+        (compiled.module.to_string(), compiled.log)
+    };
+    let expected = build(b"#ifndef H // x\n#define H \\\n 2\nint two() { return H; }\n#endif // y\n");
+    let saved: [&[u8]; 3] = [
+        b"\xef\xbb\xbf#ifndef H // x\r\n#define H \\\r\n 2\r\nint two() { return H; }\r\n#endif // y",
+        b"#ifndef H // d\xe9j\xe0 l'\xe9t\xe9\n#define H \\\n 2\nint two() { return H; }\n#endif /* \xd6\xd0\xce\xc4*/",
+        "#ifndef H // 見出し\n#define H \\\n 2\nint two() { return H; }\n#endif".as_bytes(),
+    ];
+    saved.into_iter().for_each(|header| assert_eq!(build(header), expected));
+}
+
+#[test]
 fn kernels_describe_their_parameters_and_keep_their_hints() {
     let source = "
         #include \"ihc_apint.h\"
@@ -158,6 +176,9 @@ fn nesting_is_limited_and_needs_little_of_the_callers_stack() {
 fn endless_expansion_is_refused() {
     let doubling = format!("#define P(x) x##x\n#define D(x) P(x)\n{}1{}", "D(".repeat(40), ")".repeat(40));
     assert!(refusal(&doubling, "").contains("over 64 MiB of text"));
+    let tokens: String = (0..40).map(|level| format!("#define A{level} A{0} A{0}\n", level + 1)).collect();
+    assert!(refusal(&(tokens + "A0"), "").contains("more than 8388608 tokens"));
+    assert_eq!(refusal(&" ".repeat((64 << 20) + 1), ""), "error: the source is over 64 MiB\n");
     let headers = [("self.h".to_owned(), b"#include \"self.h\"".to_vec())];
     let endless = tandem_clc::compile(&Input { headers: &headers, ..input("#include \"self.h\"", "") });
     assert!(matches!(endless, Err(Error::Source(log)) if log.contains("includes nest more than 200 deep")));

@@ -1,5 +1,6 @@
 //! Hardware hints, under the names that Intel's OpenCL C gives them.
 
+use rustc_hash::FxHashMap;
 use spirv::{Decoration as D, LoopControl as L};
 use tandem_ir::{Hint, HintArg, LoopHints, Unroll};
 
@@ -80,7 +81,7 @@ fn annotations(text: &str) -> impl Iterator<Item = Hint> {
 }
 
 /// Reads a loop control, whose operands follow in the order of its bits.
-pub fn of_loop(control: u32, mut operands: &[u32]) -> LoopHints {
+pub fn of_loop(control: u32, mut operands: &[u32], names: &FxHashMap<Id, String>) -> LoopHints {
     let mut result = LoopHints::default();
     for bit in L::from_bits_truncate(control) {
         let count = match bit {
@@ -97,8 +98,12 @@ pub fn of_loop(control: u32, mut operands: &[u32]) -> LoopHints {
                 continue;
             }
             L::DEPENDENCY_INFINITE | L::DEPENDENCY_LENGTH => ("ivdep", own),
-            // Keeps the first array's distance, where 0 is for none.
-            L::DEPENDENCY_ARRAY_ALTERA => ("ivdep", own.get(2..3).filter(|&distance| distance != [0]).unwrap_or(&[])),
+            L::DEPENDENCY_ARRAY_ALTERA => {
+                result
+                    .hints
+                    .extend(own[1..].as_chunks().0.iter().map(|&[array, distance]| ivdep(array, distance, names)));
+                continue;
+            }
             L::INITIATION_INTERVAL_ALTERA => ("ii", own),
             L::MAX_CONCURRENCY_ALTERA => ("max_concurrency", own),
             L::PIPELINE_ENABLE_ALTERA if own == [0] => ("disable_loop_pipelining", &[][..]),
@@ -112,4 +117,11 @@ pub fn of_loop(control: u32, mut operands: &[u32]) -> LoopHints {
         result.hints.push(numbers(name, args));
     }
     result
+}
+
+/// A promise about one array. A distance of 0 stands for any.
+fn ivdep(array: Id, distance: u32, names: &FxHashMap<Id, String>) -> Hint {
+    let mut hint = numbers("ivdep", if distance == 0 { &[] } else { std::slice::from_ref(&distance) });
+    hint.args.insert(0, HintArg::Text(names.get(&array).cloned().unwrap_or_else(|| format!("%{array}"))));
+    hint
 }

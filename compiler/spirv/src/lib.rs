@@ -49,6 +49,8 @@ type Id = u32;
 struct Output {
     module: Module,
     imports: Imports,
+    /// How many the instructions so far have made.
+    scalars: usize,
 }
 
 /// Whether the bytes start with SPIR-V's magic number, in either byte order.

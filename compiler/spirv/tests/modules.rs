@@ -70,3 +70,29 @@ fn damage_is_reported_at_a_place_in_the_module() {
         assert!(refused > 0 && translate(&module[..module.len() - 4], &[]).is_err());
     }
 }
+
+#[test]
+fn modules_beyond_the_limits_are_refused() {
+    use spirv::Op as S;
+    let refusal = |module: &[u8]| translate(module, &[]).err().unwrap().reason;
+    let mut many_ids = assemble(&[]);
+    many_ids[12..16].copy_from_slice(&(1u32 << 22).to_le_bytes());
+    assert_eq!(refusal(&many_ids), "the bound on ids is 4194304, above 4194303");
+    assert_eq!(
+        refusal(&assemble(&[(S::TypeInt, &[1, 32769, 0])])),
+        "OpTypeInt: an integer has 32769 bits, not 1 to 32768"
+    );
+
+    let mut wide: Vec<(S, &[u32])> = vec![
+        (S::TypeInt, &[1, 32, 0]),
+        (S::Constant, &[1, 2, 65536]),
+        (S::TypeArray, &[3, 1, 2]),
+        (S::TypeFunction, &[4, 1]),
+        (S::Function, &[1, 5, 0, 4]),
+        (S::Label, &[6]),
+        (S::Undef, &[3, 7]),
+    ];
+    wide.extend([(S::CopyObject, &[3, 8, 7][..]); 200]);
+    wide.extend([(S::ReturnValue, &[2][..]), (S::FunctionEnd, &[])]);
+    assert!(refusal(&assemble(&wide)).ends_with("over 8388608 operations on scalars"));
+}

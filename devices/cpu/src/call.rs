@@ -10,7 +10,7 @@ use tandem_opt::abi::{self, ALIGNMENT, MARGIN, word};
 use tandem_runtime::device::{Arg, Launch};
 use tandem_runtime::os::Allocation;
 use tandem_runtime::parallel;
-use tandem_services::take_failure;
+use tandem_services::{Batching, take_failure};
 
 use crate::jobs::{Dealer, Grid, Job};
 use crate::kernel::Part;
@@ -104,6 +104,7 @@ impl Call {
     /// # Safety
     /// The launch's addresses are valid.
     pub unsafe fn run_in_parallel(&self) -> Result<(), String> {
+        let _batching = Batching::start();
         let (arena, mut failure) = (self.arena(Arena::take_spare())?, None);
         for part in &self.parts {
             let cell = [0, 1, 2].map(|at| part.versions().map(|version| version.steps[at]).fold(1, u64::max));
@@ -143,6 +144,7 @@ impl Call {
                 work(own);
             } else if let Ok(arena) = self.arena(Arena::take_spare()) {
                 // A helper that gets no memory leaves the work to the others.
+                let _batching = Batching::start();
                 work(&arena);
                 arena.keep();
                 _ = take_failure().map(|reason| failure.set(reason));

@@ -4,11 +4,13 @@ mod arbitrary;
 pub mod check;
 mod failure;
 mod maths;
+mod output;
 mod pipe;
 mod printf;
 mod wide;
 
 pub use failure::take_failure;
+pub use output::Batching;
 
 /// Receives the bits of each argument and returns those of the result. Spare arguments hold any value.
 ///

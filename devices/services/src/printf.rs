@@ -1,13 +1,11 @@
 //! `printf`, with OpenCL's vector specifiers. It is independent of the host's locale.
 
 use std::ffi::{CStr, c_char};
-use std::io::Write;
 use std::num::FpCategory;
 
 /// Wider fields and longer precisions are cut to this, so that a stray number cannot exhaust memory.
 const LONGEST: usize = 60_000;
 
-/// Prints at once and in one piece, so that output neither interleaves nor is lost when a kernel hangs.
 pub unsafe extern "C" fn printf(text: u64, packet: u64, words: u64, _: u64, _: u64, _: u64) -> u64 {
     // SAFETY: the kernel passes strings that end in a zero, which the compiler ensures for literals.
     let string = |address: u64| unsafe { CStr::from_ptr(address as *const c_char) }.to_bytes().to_vec();
@@ -15,8 +13,7 @@ pub unsafe extern "C" fn printf(text: u64, packet: u64, words: u64, _: u64, _: u
     // SAFETY: the compiler lays out this many aligned words, which last for the call.
     let packet = unsafe { std::slice::from_raw_parts(packet as *const u64, words as usize) };
     let (output, is_sound) = format(&string(text), packet, string);
-    let mut stdout = std::io::stdout().lock();
-    let is_written = stdout.write_all(&output).and_then(|()| stdout.flush()).is_ok();
+    let is_written = crate::output::write(&output).is_ok();
     if is_sound && is_written { 0 } else { u32::MAX.into() }
 }
 

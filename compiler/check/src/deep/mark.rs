@@ -1,7 +1,9 @@
 //! Writes into a module what the deep checks must know and the optimiser would forget.
 
 use rustc_hash::FxHashSet;
-use tandem_ir::{Builder, Function, Global, Hint, HintArg, HostFn, Linkage, Module, Op, Space, Type, Unroll, Value};
+use tandem_ir::{
+    Builder, Function, Global, Hint, HintArg, HostFn, Linkage, Module, Op, Query, Rewrite, Space, Type, Unroll, Value,
+};
 
 use crate::spans::prepend;
 
@@ -54,6 +56,7 @@ pub fn mark(module: &mut Module) {
     for func in module.functions.values_mut().filter(|func| func.linkage != Linkage::Import) {
         prepend(func, |b| mark_variables(b, unset, &mut names));
         keep_promising_loops(func);
+        keep_sub_groups_apart(func);
     }
     let (hints, size) = (vec![hint(ARRIVALS, Vec::new())], 8 * (MAX_ARRIVALS + 2));
     module.globals.push(Global { space: Space::Local, size, align: 4, hints, ..Global::default() });
@@ -87,4 +90,12 @@ fn keep_promising_loops(func: &mut Function) {
             hints.unroll = Unroll::By(1);
         }
     }
+}
+
+/// Sub-groups then meet at barriers, which the checks understand.
+fn keep_sub_groups_apart(func: &mut Function) {
+    func.rewrite(|b, _, node| match node.op {
+        Op::Query(Query::LockStep, _) => Rewrite::With(b.constant(node.ty, 0)),
+        _ => Rewrite::Keep,
+    });
 }

@@ -32,7 +32,7 @@ impl<'a> Races<'a> {
                 && memory.tracked.class(memory.origins, func[inst].args[0]).is_some()
         });
         let has_teams = has(&|inst| func[inst].op == Op::Barrier && !is_group_barrier(func, inst));
-        let team = kernel.sub_group_size.filter(|_| has_teams).unwrap_or(1).into();
+        let team = if has_teams { kernel.full_sub_group().into() } else { 1 };
         (!may_lock && !memory.tracked.locals.is_empty()).then(|| Self {
             memory,
             epoch: func.vars.push(Type::I32),

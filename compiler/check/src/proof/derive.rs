@@ -199,6 +199,9 @@ impl<'a> Deriver<'a> {
                 let copies = self.kernel.compute_units.map_or(1, |copies| copies[usize::from(axis)]);
                 self.formulas.range(Range::new(0, copies - 1))
             }
+            (Op::Query(Query::SubGroupLane, _), _) => {
+                self.formulas.range(Range::new(0, self.kernel.full_sub_group() - 1))
+            }
             (Op::Query(query, dimension), _) => self.formulas.add(Rule::Query(query, dimension), &[]),
             (Op::Unary(_) | Op::Binary(_) | Op::Cast(_), args) if args.iter().all(|&arg| is_counted(func.ty(arg))) => {
                 let operands: SmallVec<[Id; 2]> = args.iter().map(|&arg| self.range(arg, view)).collect();

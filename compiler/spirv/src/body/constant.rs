@@ -13,7 +13,7 @@ use crate::words::{first, split};
 use crate::{Id, Output, Result, ensure};
 
 const MAX_NESTING: u32 = 300;
-const MAX_INITIALISER_BYTES: u64 = 1 << 30;
+const MAX_INITIALISER_BYTES: u64 = 256 << 20;
 
 /// The first bytes of an object; the rest are zero.
 #[derive(Default)]

@@ -100,11 +100,11 @@ impl<'w> Writer<'w> {
     ) -> Result<(), Error> {
         (self.emit.code.block, self.cursor) = (source.block, Cursor::default());
         for inst in source.instructions {
-            let done = match inst.op {
-                Spv::Phi => self.phi(label, source.block, inst.operands, incoming),
-                Spv::LoopMerge | Spv::LoopControlINTEL => self.loop_control(inst, source, sources),
-                _ => self.instruction(inst),
-            };
+            let done = self.counted(inst, |this| match inst.op {
+                Spv::Phi => this.phi(label, source.block, inst.operands, incoming),
+                Spv::LoopMerge | Spv::LoopControlINTEL => this.loop_control(inst, source, sources),
+                _ => this.instruction(inst),
+            });
             done.map_err(|reason| inst.fail(reason))?;
         }
         Ok(())
@@ -132,7 +132,10 @@ impl<'w> Writer<'w> {
         let targets = self.targets(source.last, sources)?.into_iter().map(|(_, label)| &sources[&label]);
         let earlier = targets.filter(|target| inst.op != Spv::LoopMerge && target.number < source.number);
         let header = earlier.max_by_key(|target| target.number).unwrap_or(source);
-        let hints = tandem_ir::LoopHints { pos: self.cursor.pos(), ..hints::of_loop(control, operands) };
+        let hints = tandem_ir::LoopHints {
+            pos: self.cursor.pos(),
+            ..hints::of_loop(control, operands, &self.declarations.names)
+        };
         self.emit.code.func[header.block].loop_hints = Some(Box::new(hints));
         Ok(())
     }

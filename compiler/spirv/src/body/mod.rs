@@ -29,6 +29,9 @@ use crate::types::{Kind, Ty};
 use crate::words::{Instruction, first, split};
 use crate::{Id, Output, Result, ensure};
 
+/// The most scalars that the results of a module's instructions may be made of. A few words can ask for thousands.
+const MAX_SCALARS: usize = 1 << 23;
+
 /// The translation of an id.
 #[derive(Clone)]
 pub struct Translated {
@@ -68,14 +71,25 @@ pub struct Writer<'w> {
     cursor: Cursor,
     /// How many constants are being translated, one inside the other.
     nesting: u32,
+    scalars: &'w mut usize,
 }
 
 impl<'w> Writer<'w> {
     pub fn new(declarations: &'w Declarations<'w>, func: &'w mut Function, output: &'w mut Output) -> Self {
-        let Output { module, imports } = output;
+        let Output { module, imports, scalars } = output;
         let emit =
             Emitter { code: Builder::folding(func, Function::ENTRY), module, imports, float_flags: Flags::empty() };
-        Self { declarations, emit, values: FxHashMap::default(), cursor: Cursor::default(), nesting: 0 }
+        Self { declarations, emit, values: FxHashMap::default(), cursor: Cursor::default(), nesting: 0, scalars }
+    }
+
+    /// Does something for one instruction, and counts what it makes against the limit.
+    fn counted(&mut self, inst: &Instruction, translate: impl FnOnce(&mut Self) -> Result) -> Result {
+        let before = self.emit.code.func.values.len();
+        translate(self)?;
+        let result = inst.operands.get(1).and_then(|id| self.values.get(id)).map_or(0, |result| result.lanes.len());
+        *self.scalars += result.max(self.emit.code.func.values.len() - before);
+        ensure!(*self.scalars <= MAX_SCALARS, "the module has over {MAX_SCALARS} operations on scalars");
+        Ok(())
     }
 
     fn value(&mut self, id: Id) -> Result<Translated> {
