@@ -1,6 +1,5 @@
 //! `tandem run`.
 
-use std::env;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
@@ -10,7 +9,8 @@ use anyhow::Result;
 use tandem_fpga_emu::{Board, DepthMode};
 use tandem_runtime::settings;
 
-use crate::layout::{Prefix, Registration};
+use crate::setup::layout::{Prefix, Registration};
+use crate::setup::shell;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -45,30 +45,20 @@ pub struct Options {
 /// Without checks, only returns if the command cannot be started.
 pub fn run(options: Options) -> Result<ExitCode> {
     let prefix = Prefix::linked(options.registration)?;
-    let path = env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
-    command.env("OCL_ICD_VENDORS", prefix.vendors()).env_remove("OCL_ICD_FILENAMES");
-    command.env("PATH", env::join_paths([prefix.bin()].into_iter().chain(env::split_paths(&path)))?);
+    for (name, value) in shell::variables(&prefix, &prefix.vendors(), options.registration)? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
     command.env(settings::STALL_TIMEOUT.name(), options.stall_timeout.to_string());
     command.envs(options.seed.map(|seed| (tandem_fpga_emu::SEED_VARIABLE, seed.to_string())));
     command.envs(options.depth.map(|mode| (DepthMode::VARIABLE, mode)));
     command.envs(options.boards.map(|boards| (Board::COUNT_VARIABLE, boards.to_string())));
     command.envs(options.platform_name.map(|name| (settings::PLATFORM_NAME.name(), name)));
     command.envs(options.log.then_some((settings::LOG.name(), "stderr")));
-    if env::var_os("SYCL_DEVICE_ALLOWLIST").is_none() {
-        // DPC++ otherwise hides every device that is not Intel's.
-        command.env("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl");
-    }
-    if options.registration.as_intel.is_some() {
-        command.envs(["INTELFPGAOCLSDKROOT", "ALTERAOCLSDKROOT"].map(|name| (name, prefix.sdk())));
-    }
-    if options.registration.has_two_platforms() {
-        // Hosts take the first platform, and ocl-icd would sort the one with a CPU to the front.
-        command.env("OCL_ICD_PLATFORM_SORT", "none");
-        let devices = settings::DEVICES.name();
-        command.envs(settings::lookup(devices).is_none().then_some((devices, "fpga-emu,cpu")));
-    }
     let error = match options.check.then(|| crate::check::supervise(&mut command)).transpose()? {
         Some(Ok(code)) => return Ok(code),
         Some(Err(error)) => error,

@@ -20,12 +20,13 @@ constant int4 order_places[] = {
 };
 
 // For each channel type from CLK_SNORM_INT8 on: the bits of a channel, or of a whole packed texel; whether it is
-// signed; and if it is packed, the bits of red and blue, and those of green.
+// signed; and if it is packed, the bits of red and blue, and those of green. Alpha has the two lowest, if any.
 constant int4 type_facts[] = {
     {8, 1}, {16, 1}, {8}, {16},                   // SNORM and UNORM
     {16, 0, 5, 6}, {16, 0, 5, 5}, {32, 0, 10, 10}, // 565, 555, 101010
     {8, 1}, {16, 1}, {32, 1}, {8}, {16}, {32},    // SIGNED and UNSIGNED
     {16}, {32},                                   // HALF_FLOAT, FLOAT
+    {32}, {32, 0, 10, 10},                        // UNORM_INT24, 101010_2
 };
 
 // Where the channels lie in a texel, in bits. `present` has all bits set for those that the format has.
@@ -34,8 +35,8 @@ typedef struct { int4 start, width, present; int bytes; bool is_signed; } layout
 static layout layout_of(image im) {
     int4 place = order_places[im->order - CLK_R], facts = type_facts[im->type - CLK_SNORM_INT8];
     int channels = max(max(place.x, place.y), max(place.z, place.w)) + 1, outer = facts.z, green = facts.w;
-    int4 start = place * facts.x, packed_start = (int4)(outer + green, outer, 0, 0);
-    int4 width = facts.x, packed_width = (int4)(outer, green, outer, outer);
+    int4 start = place * facts.x, packed_start = (int4)((int3)(outer + green, outer, 0) + (place.w >= 0 ? 2 : 0), 0);
+    int4 width = facts.x, packed_width = (int4)(outer, green, outer, 2);
     int bytes = (outer ? 1 : channels) * (facts.x >> 3);
     return (layout){outer ? packed_start : start, outer ? packed_width : width, place >= 0, bytes, facts.y};
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::cl_icd::_cl_icd_dispatch;
-use tandem_runtime::{Code, Context, Error, Result};
+use tandem_runtime::{Code, Context, Error, Result, os};
 
 use crate::dispatch;
 use crate::ffi::FromC;
@@ -19,6 +19,8 @@ pub trait Kind: Send + Sync + Sized + 'static {
     const NAME: &str;
     /// The error for a handle that is not one of these. Its number also tags the objects.
     const INVALID: Code;
+    /// Whether the child of a fork may use its parent's. Others may be locked, or wait for threads that it lacks.
+    const SURVIVES_FORK: bool = false;
 
     fn context(&self) -> Option<&Arc<Context>> {
         None
@@ -32,6 +34,7 @@ struct Header {
     tag: AtomicU32,
     /// The application's references, each of which is also one of the `Arc`'s.
     references: AtomicU32,
+    generation: u64,
 }
 
 #[repr(C)]
@@ -47,7 +50,8 @@ impl<T: Kind> Object<T> {
     /// An object that the application holds no reference to yet.
     pub fn new(body: T) -> Ref<T> {
         let tag = AtomicU32::new(T::INVALID as u32);
-        Arc::new(Self { header: Header { dispatch: dispatch::table(), tag, references: AtomicU32::new(0) }, body })
+        let (references, generation) = (AtomicU32::new(0), os::process_generation());
+        Arc::new(Self { header: Header { dispatch: dispatch::table(), tag, references, generation }, body })
     }
 
     /// Gives the application a reference.
@@ -67,6 +71,10 @@ impl<T: Kind> Object<T> {
     /// Whether both are the same object.
     pub fn is(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+
+    fn is_inherited(&self) -> bool {
+        !T::SURVIVES_FORK && self.header.generation != os::process_generation()
     }
 
     pub fn references(&self) -> u32 {
@@ -130,6 +138,15 @@ impl<T: Kind> Handle<T> {
     }
 
     pub fn get(&self) -> Result<&Object<T>> {
+        let object = self.identify()?;
+        if object.is_inherited() {
+            let reason = format!("the {} was created before a fork; the child needs a context of its own", T::NAME);
+            return Err(Error { code: T::INVALID, reason });
+        }
+        Ok(object)
+    }
+
+    fn identify(&self) -> Result<&Object<T>> {
         let header = self.0.cast::<Header>();
         // SAFETY: a handle that is not null starts with a dispatch table. If that is ours, so is the header, and its
         // tag tells the type. The application keeps the object alive during the call.
@@ -151,12 +168,17 @@ impl<T: Kind> Handle<T> {
 }
 
 pub fn retain<T: Kind>(handle: Handle<T>) -> Result {
-    handle.get()?.share().publish();
+    handle.identify()?.share().publish();
     Ok(())
 }
 
+/// The child of a fork may release what it inherited, as destructors do, but nothing is freed.
 pub fn release<T: Kind>(handle: Handle<T>) -> Result {
-    if handle.get()?.header.references.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_err() {
+    let object = handle.identify()?;
+    if object.is_inherited() {
+        return Ok(());
+    }
+    if object.header.references.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_err() {
         return Err(Error {
             code: T::INVALID,
             reason: format!("the {} was released more often than retained", T::NAME),

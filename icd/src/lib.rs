@@ -11,3 +11,12 @@ mod handle;
 mod identity;
 mod info;
 mod registration;
+
+/// The `tandem` command, of type [`tandem_shim::Main`]. The C library gives every library the process's arguments.
+#[cfg(feature = "command")]
+#[unsafe(no_mangle)]
+extern "C" fn tandem_main() -> u8 {
+    let status = std::panic::catch_unwind(tandem::main).ok();
+    _ = std::io::Write::flush(&mut std::io::stdout());
+    (0..=u8::MAX).find(|&number| status == Some(number.into())).unwrap_or(u8::MAX)
+}

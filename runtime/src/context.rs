@@ -7,14 +7,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::watch::Activity;
-use crate::{Memory, Result, ensure, log, os};
+use crate::{Memory, log};
 
 /// Receives the reason for each error in a context.
 type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 pub struct Context {
     listener: Option<Listener>,
-    generation: u64,
     pub(crate) activity: Activity,
     /// Shared virtual memory, by address.
     allocations: Mutex<BTreeMap<usize, Arc<Memory>>>,
@@ -27,7 +26,6 @@ impl Context {
     pub fn new(listener: Option<Listener>) -> Arc<Self> {
         Arc::new(Self {
             listener,
-            generation: os::process_generation(),
             activity: Activity::default(),
             allocations: Mutex::default(),
             stall_timeout: OnceLock::new(),
@@ -45,12 +43,6 @@ impl Context {
     pub(crate) fn report(&self, text: &str) {
         log::report(text);
         self.notify(text);
-    }
-
-    /// The threads that would finish our commands do not exist in the child of a fork.
-    pub(crate) fn check_process(&self) -> Result {
-        ensure!(self.generation == os::process_generation(), InvalidContext, "the context was created before a fork");
-        Ok(())
     }
 
     /// Keeps memory that the host and kernels know by its address, until [`Self::forget`].

@@ -10,6 +10,7 @@ use crate::{os, settings};
 pub struct Description {
     pub dialect: Dialect,
     pub max_group_size: u64,
+    /// The most that a kernel may use.
     pub local_memory: u64,
     /// Extensions and `__opencl_c_*` features beyond those that all devices have.
     own_capabilities: &'static [&'static str],
@@ -18,17 +19,17 @@ pub struct Description {
 pub static CPU: LazyLock<Description> = LazyLock::new(|| Description {
     dialect: Dialect::Standard,
     max_group_size: *settings::CPU_FORCE_MAX_WORK_GROUP_SIZE.get().expect("it has a default"),
-    local_memory: *settings::CPU_FORCE_LOCAL_MEM_SIZE.get().expect("it has a default"),
+    local_memory: reported_local_memory(),
     own_capabilities: &["cl_ext_device_fission", "cl_intel_device_partition_by_names", "cl_intel_exec_by_local_thread"],
 });
 
 /// Designs keep whole frames in on-chip memory and launch a range as one group, so the limits are generous.
-pub static FPGA_EMULATOR: Description = Description {
+pub static FPGA_EMULATOR: LazyLock<Description> = LazyLock::new(|| Description {
     dialect: Dialect::IntelFpga,
     max_group_size: 1 << 20,
-    local_memory: 64 << 20,
+    local_memory: reported_local_memory().max(64 << 20),
     own_capabilities: &["cl_intel_channels", "cl_intel_fpga_host_pipe", "cl_intel_program_scope_host_pipe"],
-};
+});
 
 /// The compiler names the others.
 const API_EXTENSIONS: &[&str] = &[
@@ -43,6 +44,11 @@ const API_EXTENSIONS: &[&str] = &[
 
 /// Every buffer starts at a multiple of this: the size of a `long16`.
 pub const BUFFER_ALIGNMENT: usize = 128;
+
+/// Hosts size their work by this, so the emulator too reports what Intel's does.
+pub fn reported_local_memory() -> u64 {
+    *settings::CPU_FORCE_LOCAL_MEM_SIZE.get().expect("it has a default")
+}
 
 /// The size of the memory that all devices share.
 pub fn global_memory() -> u64 {

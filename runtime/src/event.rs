@@ -8,9 +8,10 @@ use std::mem::take;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::command::KernelCall;
@@ -61,13 +62,14 @@ pub struct Event {
     /// When each status was reached, by its number, if the queue profiles.
     times: Option<[AtomicU64; 4]>,
     state: Mutex<State>,
-    finished: Condvar,
 }
 
 struct State {
     command: Option<Command>,
     dependents: SmallVec<[Arc<Event>; 1]>,
     callbacks: Vec<(Status, Callback)>,
+    /// A condition variable would keep them in a global table, which the child of a fork inherits.
+    sleepers: Vec<Thread>,
 }
 
 impl Drop for State {
@@ -96,8 +98,12 @@ impl Event {
             obstacles: AtomicUsize::new(1),
             doomed: AtomicBool::new(false),
             times: profiled.then(|| [os::now(); 4].map(AtomicU64::new)),
-            state: Mutex::new(State { command, dependents: SmallVec::new(), callbacks: Vec::new() }),
-            finished: Condvar::new(),
+            state: Mutex::new(State {
+                command,
+                dependents: SmallVec::new(),
+                callbacks: Vec::new(),
+                sleepers: Vec::new(),
+            }),
         })
     }
 
@@ -145,20 +151,18 @@ impl Event {
     }
 
     /// Returns when all of `events` have finished, well or not.
-    pub fn wait_all(events: &[Arc<Self>]) -> Result {
+    pub fn wait_all(events: &[Arc<Self>]) {
         for (index, event) in events.iter().enumerate() {
             if !event.is_finished() {
-                event.context.check_process()?;
                 event.run_and_continue();
                 event.sleep_until_finished(&events[index..]);
             }
         }
-        Ok(())
     }
 
     /// Like [`Self::wait_all`], but an event that failed is an error.
     pub fn wait_for_success(events: &[Arc<Self>]) -> Result {
-        Self::wait_all(events)?;
+        Self::wait_all(events);
         let status = events.iter().map(|event| event.status()).min().unwrap_or(Status::COMPLETE);
         ensure!(!status.is_failure(), ExecStatusErrorForEventsInWaitList, "a command ended with status {}", status.0);
         Ok(())
@@ -169,16 +173,18 @@ impl Event {
             return;
         }
         let mut watch = Watch::begin(self, awaited);
-        os::linger(Duration::from_micros(30), || self.is_finished());
-        loop {
-            let mut state = self.state.lock();
-            if self.is_finished() {
-                return;
-            }
-            let timed_out = self.finished.wait_for(&mut state, watch.interval()).timed_out();
-            drop(state);
-            if timed_out {
-                watch.look();
+        if os::linger(Duration::from_micros(30), || self.is_finished()) {
+            return;
+        }
+        self.state.lock().sleepers.push(thread::current());
+        let mut last_look = Instant::now();
+        while !self.is_finished() {
+            match watch.interval().checked_sub(last_look.elapsed()) {
+                Some(rest) => thread::park_timeout(rest),
+                None => {
+                    watch.look();
+                    last_look = Instant::now();
+                }
             }
         }
     }
@@ -221,7 +227,7 @@ impl Event {
     /// finished them may not have let go of it yet.
     pub(crate) fn run_when_free(self: &Arc<Self>) {
         while self.obstacles.load(Acquire) > 1 {
-            std::thread::yield_now();
+            thread::yield_now();
         }
         self.release(true);
     }
@@ -312,9 +318,9 @@ impl Event {
     fn finish(&self, status: Status, ready: &mut Ready) {
         let mut state = self.state.lock();
         self.set_status(&mut state, status);
-        let dependents = take(&mut state.dependents);
+        let (dependents, sleepers) = (take(&mut state.dependents), take(&mut state.sleepers));
         drop(state);
-        self.finished.notify_all();
+        sleepers.iter().for_each(Thread::unpark);
         for dependent in dependents {
             dependent.doomed.fetch_or(status.spreads(), Relaxed);
             if dependent.obstacles.fetch_sub(1, AcqRel) == 1 {

@@ -35,8 +35,15 @@ pub struct Kernel {
 struct Entry {
     executable: Executable,
     index: usize,
+    needs: Needs,
+}
+
+/// What a kernel and the functions that it calls ask of a device.
+#[derive(Clone, Copy, Default)]
+struct Needs {
     local_bytes: u64,
     private_bytes: u64,
+    exchanges_values: bool,
 }
 
 #[derive(Clone, Default)]
@@ -172,20 +179,20 @@ impl Kernel {
     }
 
     pub fn private_bytes(&self, device: &Arc<dyn Device>) -> Result<u64> {
-        Ok(self.entry(device)?.private_bytes)
+        Ok(self.entry(device)?.needs.private_bytes)
     }
 
     pub fn max_group_size(&self, device: &Arc<dyn Device>) -> Result<u64> {
-        let kernel = self.entry(device)?.kernel();
-        let declared = group_limits(kernel).map(|size| size.into_iter().fold(1, u64::saturating_mul));
-        Ok(declared.unwrap_or(u64::MAX).min(device.description().max_group_size))
+        let entry = self.entry(device)?;
+        let declared = group_limits(entry.kernel()).map(|size| size.into_iter().fold(1, u64::saturating_mul));
+        Ok(declared.unwrap_or(u64::MAX).min(entry.max_group_size()))
     }
 
     /// The command that runs the kernel with its present arguments. `range` may be empty, and is checked here.
     pub fn call(&self, device: &Arc<dyn Device>, mut range: NdRange) -> Result<Command> {
         let entry = self.entry(device)?;
         let (args, memory) = self.freeze()?;
-        check_range(entry.kernel(), device.description().max_group_size, &mut range)?;
+        check_range(entry.kernel(), [device.description().max_group_size, entry.max_group_size()], &mut range)?;
         let (needed, limit) = (entry.local_bytes_with(args.iter()), device.description().local_memory);
         ensure!(
             needed <= limit,
@@ -232,12 +239,17 @@ impl Drop for Kernel {
 impl Entry {
     fn find(executable: &Executable, name: &str) -> Option<Self> {
         let index = executable.module.kernels.iter().position(|kernel| kernel.name == name)?;
-        let (local_bytes, private_bytes) = memory_use(&executable.module, &executable.module.kernels[index]);
-        Some(Self { executable: executable.clone(), index, local_bytes, private_bytes })
+        let needs = needs(&executable.module, &executable.module.kernels[index]);
+        Some(Self { executable: executable.clone(), index, needs })
     }
 
     fn kernel(&self) -> &tandem_ir::Kernel {
         &self.executable.module.kernels[self.index]
+    }
+
+    fn max_group_size(&self) -> u64 {
+        let room = if self.needs.exchanges_values { tandem_builtins::GROUP_SCRATCH_ITEMS } else { u64::MAX };
+        room.min(self.executable.device.description().max_group_size)
     }
 
     fn signature(&self) -> impl Iterator<Item = &ParamKind> {
@@ -245,28 +257,34 @@ impl Entry {
     }
 
     fn local_bytes_with<'a>(&self, args: impl Iterator<Item = &'a Arg>) -> u64 {
-        args.map(|arg| if let Arg::Local(size) = arg { *size } else { 0 }).fold(self.local_bytes, u64::saturating_add)
+        args.map(|arg| if let Arg::Local(size) = arg { *size } else { 0 })
+            .fold(self.needs.local_bytes, u64::saturating_add)
     }
 }
 
-/// The bytes of local and of private variables in a kernel and the functions that it calls.
-fn memory_use(module: &Module, kernel: &tandem_ir::Kernel) -> (u64, u64) {
-    let (mut local, mut private) = (0u64, 0u64);
+fn needs(module: &Module, kernel: &tandem_ir::Kernel) -> Needs {
+    let mut needs = Needs::default();
     let (mut seen, mut unvisited) = (HashSet::new(), vec![kernel.function]);
     while let Some(function) = unvisited.pop() {
         let function = &module.functions[function];
-        private = function.slots.values().map(|slot| slot.size).fold(private, u64::saturating_add);
+        // Its local memory is ours, and does not count against the user's.
+        if function.name == tandem_builtins::GROUP_SCRATCH {
+            needs.exchanges_values = true;
+            continue;
+        }
+        needs.private_bytes =
+            function.slots.values().map(|slot| slot.size).fold(needs.private_bytes, u64::saturating_add);
         for node in function.values.values() {
             match node.op {
                 Op::Call(callee) if seen.insert(node.op) => unvisited.push(callee),
                 Op::Global(global) if module.globals[global].space == Space::Local && seen.insert(node.op) => {
-                    local = local.saturating_add(module.globals[global].size);
+                    needs.local_bytes = needs.local_bytes.saturating_add(module.globals[global].size);
                 }
                 _ => {}
             }
         }
     }
-    (local, private)
+    needs
 }
 
 /// The largest group that a kernel's attributes allow, in each dimension.
@@ -276,7 +294,7 @@ fn group_limits(kernel: &tandem_ir::Kernel) -> Option<[u64; 3]> {
 }
 
 /// Also fills in a group size that the kernel's attributes settle.
-fn check_range(kernel: &tandem_ir::Kernel, max_group_size: u64, range: &mut NdRange) -> Result {
+fn check_range(kernel: &tandem_ir::Kernel, [max_extent, max_group_size]: [u64; 2], range: &mut NdRange) -> Result {
     let (name, NdRange { offset, global, .. }) = (&kernel.name, *range);
     let fits = offset.iter().zip(global).all(|(offset, size)| offset.checked_add(size).is_some());
     ensure!(fits, InvalidGlobalOffset, "the offset {offset:?} and the size {global:?} overflow");
@@ -311,9 +329,9 @@ fn check_range(kernel: &tandem_ir::Kernel, max_group_size: u64, range: &mut NdRa
     ensure!(!local.contains(&0), InvalidWorkGroupSize, "the group size {local:?} is empty");
     let items = local.into_iter().fold(1, u64::saturating_mul);
     ensure!(
-        local.iter().all(|&size| size <= max_group_size),
+        local.iter().all(|&size| size <= max_extent),
         InvalidWorkItemSize,
-        "the group size {local:?} exceeds {max_group_size}"
+        "the group size {local:?} exceeds {max_extent}"
     );
     ensure!(
         items <= max_group_size,

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::trace::Label;
-use crate::{Command, Context, Event, Result, settings};
+use crate::{Command, Context, Event, settings};
 
 /// How a command relates to the others of an out-of-order queue.
 #[derive(Clone, Copy, Default)]
@@ -49,27 +49,26 @@ impl Queue {
     /// A caller that `will_wait` for the command right away may be made to run it.
     ///
     /// A failure spreads to the commands that were already waiting in line. The queue takes later ones as usual.
-    pub fn enqueue(&self, command: Command, after: &[Arc<Event>], order: Order, will_wait: bool) -> Result<Arc<Event>> {
-        let event = self.line_up(command, after, order)?;
+    pub fn enqueue(&self, command: Command, after: &[Arc<Event>], order: Order, will_wait: bool) -> Arc<Event> {
+        let event = self.line_up(command, after, order);
         event.release(will_wait);
-        Ok(event)
+        event
     }
 
     /// Waits for the command's turn, and then runs it on this thread.
-    pub fn run_here(&self, command: Command, after: &[Arc<Event>], order: Order) -> Result<Arc<Event>> {
-        let event = self.line_up(command, after, order)?;
+    pub fn run_here(&self, command: Command, after: &[Arc<Event>], order: Order) -> Arc<Event> {
+        let event = self.line_up(command, after, order);
         let state = self.state.lock();
         let waits_in_line = |other: &&Arc<Event>| other.dependents().iter().any(|next| Arc::ptr_eq(next, &event));
         let earlier: Vec<_> = after.iter().chain(state.pending.iter().filter(waits_in_line)).cloned().collect();
         drop(state);
-        Event::wait_all(&earlier)?;
+        Event::wait_all(&earlier);
         event.run_when_free();
-        Ok(event)
+        event
     }
 
     /// Gives an event that is held back until it is released.
-    fn line_up(&self, command: Command, after: &[Arc<Event>], order: Order) -> Result<Arc<Event>> {
-        self.context.check_process()?;
+    fn line_up(&self, command: Command, after: &[Arc<Event>], order: Order) -> Arc<Event> {
         let label = self.traced.map(|queue| Box::new(Label { name: command.name().to_owned(), queue }));
         let event = Event::new(self.context.clone(), Some(command), self.profiled, self.cores);
         _ = label.map(|label| event.label.set(label));
@@ -82,14 +81,14 @@ impl Queue {
             state.barrier = Some(event.clone());
         }
         state.pending.push_back(event.clone());
-        Ok(event)
+        event
     }
 
     /// Waits for all commands so far.
-    pub fn finish(&self) -> Result {
+    pub fn finish(&self) {
         let pending: SmallVec<[_; 4]> =
             self.state.lock().pending.iter().filter(|event| !event.is_finished()).cloned().collect();
-        Event::wait_all(&pending)
+        Event::wait_all(&pending);
     }
 }
 

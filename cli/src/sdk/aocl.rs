@@ -9,7 +9,7 @@ use tandem_runtime::binary;
 use tandem_runtime::device::Device;
 
 use super::{VERSION, library, link_to};
-use crate::layout::{Prefix, find_loader};
+use crate::setup::layout::{Prefix, find_loader};
 use crate::source;
 
 const HELP: &str = "\

@@ -132,7 +132,7 @@ impl Array {
         Self::from_bits(element, numbers.into_iter().map(|number| element.bits(number)))
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.bytes.len() / self.element.bytes()
     }
 

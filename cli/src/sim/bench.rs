@@ -220,11 +220,13 @@ pub struct File {
 
 impl File {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = String::from_utf8_lossy(&crate::source::read(path)?)
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
-        Ok(Self { path: path.to_owned(), text })
+        Ok(Self::new(path, &crate::source::read(path)?))
+    }
+
+    pub fn new(path: &Path, bytes: &[u8]) -> Self {
+        let text =
+            String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Self { path: path.to_owned(), text }
     }
 
     pub fn parse(&self) -> Result<Testbench<'_>> {

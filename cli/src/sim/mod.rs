@@ -1,15 +1,16 @@
 //! `tandem sim`: runs a design from a testbench, with no host program and no ICD loader.
 
 mod array;
-mod bench;
-mod data;
-mod npy;
+pub mod bench;
+pub mod data;
+pub mod npy;
 mod session;
+mod suite;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -27,8 +28,12 @@ type Arrays<'a> = BTreeMap<&'a str, Array>;
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(value_name = "BENCH.ron")]
-    bench: PathBuf,
+    /// The testbenches, which run in turn
+    #[arg(value_name = "BENCH.ron", required = true)]
+    benches: Vec<PathBuf>,
+    /// Write the results to this file as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     /// Run FPGA kernels in another legal order, chosen by this number
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -47,7 +52,15 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if options.check {
         crate::check::turn_on();
     }
-    let file = File::read(&options.bench)?;
+    settings::check();
+    let passed = suite::run(&options.benches, options.junit.as_deref(), |path| passes(path, options))?;
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn passes(path: &Path, options: &Options) -> Result<bool> {
+    // They are those of an earlier testbench.
+    tandem_services::check::take_findings();
+    let file = File::read(path)?;
     let bench = file.parse()?;
     let inputs = inputs(&file, &bench)?;
     let expectations =
@@ -55,7 +68,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let timeout = Duration::try_from_secs_f64(options.stall_timeout).unwrap_or_default();
     let simulate = |seed, first| Session::new(&file, &bench, seed, first).run(&inputs, timeout);
 
-    let Some(results) = simulate(options.seed, true)? else { return Ok(ExitCode::FAILURE) };
+    let Some(results) = simulate(options.seed, true)? else { return Ok(false) };
     let mut passed = true;
     for (output, expected) in bench.outputs.iter().zip(&expectations) {
         passed &= deliver(&file, &results, output, expected.as_ref())?;
@@ -71,15 +84,20 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             "FAILED: {differing} of {all} schedules differ from the first, so the design depends on timing"
         )),
     }
-    if options.check && tandem_services::check::has_findings() {
+    if options.check && tandem_services::check::take_findings() {
         say("FAILED: the checks found mistakes");
         passed = false;
     }
-    Ok(if passed && differing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(passed && differing == 0)
+}
+
+fn say(text: &str) {
+    suite::transcribe(text);
+    print(text);
 }
 
 /// Whoever reads our output may have seen enough.
-fn say(text: &str) {
+fn print(text: &str) {
     _ = writeln!(io::stdout(), "{text}");
 }
 

@@ -50,7 +50,7 @@ impl<'a> Session<'a> {
         self.allocate(inputs)?;
         // Every mistake in the file is found before anything runs.
         let commands = self.bench.launches.iter().map(|launch| self.prepare(launch)).collect::<Result<Vec<_>>>()?;
-        let context = Context::new(None);
+        let context = Context::new(Some(Box::new(super::suite::transcribe)));
         context.stall_timeout.get_or_init(|| if self.has_files { stall_timeout } else { CLOSED_STALL_TIMEOUT });
         let events = self.enqueue(&context, commands)?;
         let read = |(&name, input): (&&'a str, &Array)| {
@@ -173,7 +173,7 @@ impl<'a> Session<'a> {
                 .filter_map(|name| earlier(index, name))
                 .map(|other| events[other].clone())
                 .collect();
-            events.push(queue.enqueue(command, &after, Order::default(), false)?);
+            events.push(queue.enqueue(command, &after, Order::default(), false));
         }
         Ok(events)
     }

@@ -15,6 +15,12 @@ use tandem_clc::emit::Shape;
 use tandem_clc::{Dialect, Error, Input};
 use tandem_ir::{FuncId, Hint, Linkage, Module, Space};
 
+/// The function that owns the local memory through which the work-items of a group exchange values.
+pub const GROUP_SCRATCH: &str = "group_scratch.";
+
+/// The largest group that it has room for.
+pub const GROUP_SCRATCH_ITEMS: u64 = 8192;
+
 /// Defines every imported function that is a built-in. Other imports stay as they are.
 pub fn link(module: &mut Module) {
     // Definitions may import further built-ins, which join the end of the list.

@@ -30,6 +30,13 @@ fn each_format_stores_its_bytes_and_reads_them_back() {
         ("CLK_A, CLK_FLOAT", "f", "(float4)(1, 1, 1, -2)", &[0, 0, 0, 0xc0], [0.0, 0.0, 0.0, -2.0]),
         ("CLK_RGB, CLK_UNORM_SHORT_565", "f", "(float4)(1, 0, 1, 0)", &[0x1f, 0xf8], [1.0, 0.0, 1.0, 1.0]),
         (
+            "CLK_RGBA, CLK_UNORM_INT_101010_2",
+            "f",
+            "(float4)(1, 0, 1, 0.7f)",
+            &[0xfe, 0x0f, 0xc0, 0xff],
+            [1.0, 0.0, 1.0, 2.0 / 3.0],
+        ),
+        (
             "CLK_sRGBA, CLK_UNORM_INT8",
             "f",
             "(float4)(0.216f, 0, 1, 0.2f)",

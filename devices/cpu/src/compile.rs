@@ -6,6 +6,7 @@ use tandem_ir::{Function, Module};
 use tandem_jit::Executable;
 use tandem_opt::{ArenaSize, Assumptions, Estimate, Geometry, Lowered, Tailoring};
 use tandem_runtime::cache::Key;
+use tandem_runtime::os::before_any_fork;
 
 use crate::version::Version;
 use crate::{Image, inspect};
@@ -50,7 +51,7 @@ pub(crate) fn compile(
         }
         Ok::<_, String>(compiled)
     };
-    let compiled = key.load().filter(|_| !inspect::wants_functions()).map_or_else(generate, Ok)?;
+    let compiled = key.load().filter(|_| !inspect::wants_functions()).map_or_else(|| before_any_fork(generate), Ok)?;
     let executable = Executable::load(&compiled.code).map_err(|error| failed(&error))?;
     inspect::show_code(kernel, number, &compiled.code, &executable);
     let Compiled { arena, steps, order, tiles, .. } = compiled;

@@ -28,6 +28,7 @@ pub struct Device {
 impl Kind for Device {
     const NAME: &str = "device";
     const INVALID: Code = Code::InvalidDevice;
+    const SURVIVES_FORK: bool = true;
 }
 
 impl Device {

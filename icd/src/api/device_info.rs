@@ -1,7 +1,9 @@
 //! `clGetDeviceInfo`.
 
 use opencl_sys as cl;
-use tandem_runtime::description::{BUFFER_ALIGNMENT, SUB_GROUP_SIZES, global_memory, max_allocation};
+use tandem_runtime::description::{
+    BUFFER_ALIGNMENT, SUB_GROUP_SIZES, global_memory, max_allocation, reported_local_memory,
+};
 use tandem_runtime::{Result, Spirv, os};
 use tandem_shim::DeviceKind;
 
@@ -103,7 +105,7 @@ fn arithmetic(device: &Object<Device>, name: u32) -> Option<Info> {
     })
 }
 
-fn memory(device: &Object<Device>, name: u32) -> Option<Info> {
+fn memory(_: &Object<Device>, name: u32) -> Option<Info> {
     let orders =
         cl::CL_DEVICE_ATOMIC_ORDER_RELAXED | cl::CL_DEVICE_ATOMIC_ORDER_ACQ_REL | cl::CL_DEVICE_ATOMIC_ORDER_SEQ_CST;
     let scopes = cl::CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
@@ -123,7 +125,7 @@ fn memory(device: &Object<Device>, name: u32) -> Option<Info> {
             (1usize << 20).into()
         }
         cl::CL_DEVICE_LOCAL_MEM_TYPE => cl::CL_GLOBAL.into(),
-        cl::CL_DEVICE_LOCAL_MEM_SIZE => device.description().local_memory.into(),
+        cl::CL_DEVICE_LOCAL_MEM_SIZE => reported_local_memory().into(),
         cl::CL_DEVICE_ERROR_CORRECTION_SUPPORT => false.into(),
         cl::CL_DEVICE_HOST_UNIFIED_MEMORY => true.into(),
         cl::CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => (orders | scopes).into(),

@@ -52,6 +52,7 @@ pub struct Platform {
 impl Kind for Platform {
     const NAME: &str = "platform";
     const INVALID: Code = Code::InvalidPlatform;
+    const SURVIVES_FORK: bool = true;
 }
 
 impl Object<Platform> {

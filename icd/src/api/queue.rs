@@ -95,9 +95,9 @@ impl Request {
         let before_all = kind == cl::CL_COMMAND_BARRIER;
         let order = Order { after_all: after.is_empty() && (before_all || kind == cl::CL_COMMAND_MARKER), before_all };
         let inner = if queue.has(LOCAL_THREAD) {
-            queue.inner.run_here(command, &after, order)?
+            queue.inner.run_here(command, &after, order)
         } else {
-            queue.inner.enqueue(command, &after, order, blocking)?
+            queue.inner.enqueue(command, &after, order, blocking)
         };
         if blocking {
             runtime::Event::wait_for_success(std::slice::from_ref(&inner))?;
@@ -156,7 +156,7 @@ pub fn flush(queue: Handle<Queue>) -> Result {
 }
 
 pub fn finish(queue: Handle<Queue>) -> Result {
-    queue.get()?.inner.finish()
+    queue.get().map(|queue| queue.inner.finish())
 }
 
 pub fn marker(queue: Handle<Queue>) -> Result<Request> {

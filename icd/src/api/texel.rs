@@ -5,7 +5,7 @@ use tandem_ir::Type;
 use tandem_runtime::{Result, bail, ensure};
 
 /// Each order with the components of a colour (red, green, blue, alpha) that its channels hold.
-const ORDERS: [(u32, &[usize]); 13] = [
+const ORDERS: [(u32, &[usize]); 15] = [
     (cl::CL_RGBA, &[0, 1, 2, 3]),
     (cl::CL_BGRA, &[2, 1, 0, 3]),
     (cl::CL_ARGB, &[3, 0, 1, 2]),
@@ -14,6 +14,8 @@ const ORDERS: [(u32, &[usize]); 13] = [
     (cl::CL_A, &[3]),
     (cl::CL_RG, &[0, 1]),
     (cl::CL_RA, &[0, 3]),
+    (cl::CL_RGB, &[0, 1, 2]),
+    (cl::CL_RGBx, &[0, 1, 2]),
     (cl::CL_INTENSITY, &[0]),
     (cl::CL_LUMINANCE, &[0]),
     (cl::CL_DEPTH, &[0]),
@@ -28,9 +30,11 @@ enum Encoding {
     Signed,
     Unsigned,
     Float,
+    /// Unsigned and normalised, with the channels in one word. Holds the bits of each, from the highest.
+    Packed(&'static [u32]),
 }
 
-const TYPES: [(u32, Encoding, Type); 12] = [
+const TYPES: [(u32, Encoding, Type); 16] = [
     (cl::CL_UNORM_INT8, Encoding::UnsignedNormal, Type::I8),
     (cl::CL_UNORM_INT16, Encoding::UnsignedNormal, Type::I16),
     (cl::CL_SNORM_INT8, Encoding::SignedNormal, Type::I8),
@@ -43,6 +47,10 @@ const TYPES: [(u32, Encoding, Type); 12] = [
     (cl::CL_UNSIGNED_INT32, Encoding::Unsigned, Type::I32),
     (cl::CL_HALF_FLOAT, Encoding::Float, Type::F16),
     (cl::CL_FLOAT, Encoding::Float, Type::F32),
+    (cl::CL_UNORM_SHORT_565, Encoding::Packed(&[5, 6, 5]), Type::I16),
+    (cl::CL_UNORM_SHORT_555, Encoding::Packed(&[5, 5, 5]), Type::I16),
+    (cl::CL_UNORM_INT_101010, Encoding::Packed(&[10, 10, 10]), Type::I32),
+    (cl::CL_UNORM_INT_101010_2, Encoding::Packed(&[10, 10, 10, 2]), Type::I32),
 ];
 
 /// A format that the devices support.
@@ -66,6 +74,10 @@ impl Format {
     /// OpenCL pairs some orders with a few types only.
     fn is_allowed(self) -> bool {
         match self.order {
+            order if let Encoding::Packed(widths) = self.encoding => {
+                matches!(order, cl::CL_RGB | cl::CL_RGBx | cl::CL_RGBA) && widths.len() == self.components.len()
+            }
+            cl::CL_RGB | cl::CL_RGBx => false,
             cl::CL_BGRA | cl::CL_ARGB | cl::CL_ABGR => self.channel == Type::I8,
             cl::CL_INTENSITY | cl::CL_LUMINANCE => !matches!(self.encoding, Encoding::Signed | Encoding::Unsigned),
             cl::CL_DEPTH => matches!(self.data_type, cl::CL_UNORM_INT16 | cl::CL_FLOAT),
@@ -80,11 +92,8 @@ impl Format {
         if let Some(format) = Self::all().find(|known| known.order == order && known.data_type == data_type) {
             return Ok(format);
         }
-        let packed = (cl::CL_UNORM_SHORT_565..=cl::CL_UNORM_INT_101010).contains(&data_type);
         let exists = match order {
-            cl::CL_RGB | cl::CL_RGBx => packed,
-            cl::CL_RGBA => data_type == cl::CL_UNORM_INT_101010_2,
-            cl::CL_Rx | cl::CL_RGx => TYPES.iter().any(|known| known.0 == data_type),
+            cl::CL_Rx | cl::CL_RGx => Self::all().any(|known| known.order == cl::CL_R && known.data_type == data_type),
             cl::CL_sRGB | cl::CL_sRGBx => data_type == cl::CL_UNORM_INT8,
             _ => false,
         };
@@ -106,21 +115,25 @@ impl Format {
     }
 
     pub fn bytes(self) -> usize {
-        self.components.len() * self.channel.bytes() as usize
+        let words = if let Encoding::Packed(_) = self.encoding { 1 } else { self.components.len() };
+        words * self.channel.bytes() as usize
     }
 
     /// `colour` holds floats or integers, as the format asks; a depth is a single one.
     pub fn encode(self, colour: &[u32]) -> Box<[u8]> {
         let channel =
-            |&component: &usize| self.encode_channel(colour[component], self.is_srgb() && component < 3).to_le_bytes();
-        self.components
-            .iter()
-            .flat_map(|component| channel(component).into_iter().take(self.channel.bytes() as usize))
-            .collect()
+            |component: usize, most| self.encode_channel(colour[component], most, self.is_srgb() && component < 3);
+        let bytes = |word: u64| word.to_le_bytes().into_iter().take(self.channel.bytes() as usize);
+        if let Encoding::Packed(widths) = self.encoding {
+            let append = |word: u64, (component, &width)| word << width | channel(component, (1u64 << width) - 1);
+            return bytes(widths.iter().enumerate().fold(0, append)).collect();
+        }
+        self.components.iter().flat_map(|&component| bytes(channel(component, self.channel.mask()))).collect()
     }
 
-    fn encode_channel(self, word: u32, gamma: bool) -> u64 {
-        let (float, most) = (f32::from_bits(word), self.channel.mask());
+    /// `most` has all the bits of the channel set.
+    fn encode_channel(self, word: u32, most: u64, gamma: bool) -> u64 {
+        let float = f32::from_bits(word);
         let float = match float {
             linear if gamma && linear > 0.003_130_8 => 1.055 * linear.powf(1.0 / 2.4) - 0.055,
             linear if gamma => 12.92 * linear,
@@ -128,7 +141,9 @@ impl Format {
         };
         let signed_most = (most / 2) as i64;
         match self.encoding {
-            Encoding::UnsignedNormal => (float.clamp(0.0, 1.0) * most as f32).round_ties_even() as u64,
+            Encoding::UnsignedNormal | Encoding::Packed(_) => {
+                (float.clamp(0.0, 1.0) * most as f32).round_ties_even() as u64
+            }
             Encoding::SignedNormal => {
                 ((float * signed_most as f32).round_ties_even() as i64).clamp(!signed_most, signed_most) as u64
             }

@@ -78,7 +78,7 @@ impl Key {
 
     pub(crate) fn refresh<T: Serialize, E>(self, step: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let start = Instant::now();
-        let value = step()?;
+        let value = os::before_any_fork(step)?;
         if start.elapsed() >= SLOW {
             self.store(&value);
         }

@@ -1,20 +1,19 @@
 //! Everything that is particular to the operating system or the processor.
 
 mod allocation;
+mod fork;
 mod host;
 mod library;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::ptr;
-use std::sync::Once;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::{Duration, Instant};
 
 use corosensei::stack::DefaultStack;
 
 pub use self::allocation::Allocation;
+pub(crate) use self::fork::PerProcess;
+pub use self::fork::{before_any_fork, process_generation};
 pub use self::host::{Host, Processor, host, processor};
 pub(crate) use self::library::{build_id, own_path};
 
@@ -121,42 +120,4 @@ pub(crate) fn max_file_bytes() -> u64 {
 pub(crate) fn at_exit(function: extern "C" fn()) {
     // SAFETY: this library is never unloaded.
     unsafe { libc::atexit(function) };
-}
-
-/// Changes in the child of a fork, which inherits our memory but none of our threads.
-pub fn process_generation() -> u64 {
-    static GENERATION: AtomicU64 = AtomicU64::new(0);
-    static WATCH: Once = Once::new();
-    extern "C" fn forked() {
-        GENERATION.fetch_add(1, Relaxed);
-    }
-    // SAFETY: the handler is async-signal-safe, and the C library forgets it if this library is unloaded.
-    WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(forked)) });
-    GENERATION.load(Relaxed)
-}
-
-/// A global that is made on first use, and again in the child of a fork.
-pub(crate) struct PerProcess<T> {
-    current: AtomicPtr<(u64, T)>,
-    make: fn() -> T,
-}
-
-impl<T: Sync> PerProcess<T> {
-    pub const fn new(make: fn() -> T) -> Self {
-        Self { current: AtomicPtr::new(ptr::null_mut()), make }
-    }
-
-    pub fn get(&self) -> &'static T {
-        loop {
-            let seen = self.current.load(Acquire);
-            // SAFETY: values are never freed.
-            match unsafe { seen.as_ref() } {
-                Some((generation, value)) if *generation == process_generation() => return value,
-                _ => {
-                    let fresh = Box::leak(Box::new((process_generation(), (self.make)())));
-                    _ = self.current.compare_exchange(seen, fresh, AcqRel, Acquire);
-                }
-            }
-        }
-    }
 }

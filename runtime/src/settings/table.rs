@@ -50,7 +50,7 @@ settings! {
     CL_CONFIG CPU_FORCE_MAX_MEM_ALLOC_SIZE: u64 = parse::size, "",
         "The size of the largest allocation. By default it is a forced size of global memory, or else half the real one";
     CL_CONFIG CPU_FORCE_LOCAL_MEM_SIZE: u64 = parse::size, "256KB",
-        "The size of local memory on the CPU device";
+        "The size of local memory. The emulator reports it too, but allows 64 MB in any case";
     CL_CONFIG CPU_RT_LOOP_UNROLL_FACTOR: u64 = parse::clamped::<1, 16>, "",
         "Unrolls inner loops of unknown trip count by this factor, from 1 to 16. By default the compiler chooses";
     CL_CONFIG USE_FAST_RELAXED_MATH: bool = parse::switch, "False",

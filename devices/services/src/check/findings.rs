@@ -17,9 +17,9 @@ use tandem_runtime::{log, settings};
 
 static HAS_FINDINGS: AtomicBool = AtomicBool::new(false);
 
-/// Whether a check has found anything in this process.
-pub fn has_findings() -> bool {
-    HAS_FINDINGS.load(Relaxed)
+/// Whether a check has found anything in this process since the last call.
+pub fn take_findings() -> bool {
+    HAS_FINDINGS.swap(false, Relaxed)
 }
 
 /// Records a finding that is shown to the user in some other way.

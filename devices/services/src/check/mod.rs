@@ -16,7 +16,7 @@ use tandem_runtime::device::{Arg, Launch};
 use tandem_runtime::settings::{self, Checks};
 
 use self::findings::Findings;
-pub use self::findings::has_findings;
+pub use self::findings::take_findings;
 use self::watch::Watch;
 
 /// Beyond this many, new code tests everything that any launch so far has left in doubt.

@@ -24,6 +24,9 @@ pub enum DeviceKind {
 pub type Lookup =
     unsafe extern "C" fn(handshake: u32, kind: DeviceKind, path: *const c_char, name: *const c_char) -> *mut c_void;
 
+/// The `tandem_main` of a packaged core, which gives the exit status.
+pub type Main = extern "C" fn() -> u8;
+
 /// A shim's `clGetExtensionFunctionAddress`.
 ///
 /// # Safety
@@ -39,7 +42,7 @@ pub unsafe fn forward(kind: DeviceKind, name: *const c_char) -> *mut c_void {
     }
 }
 
-/// Opens the core that lies beside this library, for good.
+/// Finds the core that lies beside this library.
 fn find_core() -> Result<(Lookup, &'static CStr), Box<dyn std::error::Error>> {
     // SAFETY: dladdr fills the zeroed record with a name that lasts while this library is loaded.
     let own = unsafe {
@@ -49,15 +52,18 @@ fn find_core() -> Result<(Lookup, &'static CStr), Box<dyn std::error::Error>> {
         }
         CStr::from_ptr(info.dli_fname)
     };
-    let core = Path::new(OsStr::from_bytes(own.to_bytes())).canonicalize()?.with_file_name(CORE_FILE);
-    let core = CString::new(core.into_os_string().into_vec())?;
-    // SAFETY: the core is ours, and gives this symbol the type `Lookup`. After a failure dlerror has a message.
+    let folder = Path::new(OsStr::from_bytes(own.to_bytes())).canonicalize()?.with_file_name("");
+    // SAFETY: the core gives this symbol the type `Lookup`.
+    Ok((unsafe { std::mem::transmute::<*mut c_void, Lookup>(core_symbol(&folder, c"tandem_lookup")?) }, own))
+}
+
+/// Opens the core in a folder, for good, and finds one of its functions.
+pub fn core_symbol(folder: &Path, name: &CStr) -> Result<*mut c_void, Box<dyn std::error::Error>> {
+    let core = CString::new(folder.join(CORE_FILE).into_os_string().into_vec())?;
+    // SAFETY: the core is ours. After a failure dlerror has a message.
     unsafe {
         let library = libc::dlopen(core.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL | libc::RTLD_NODELETE);
-        let lookup = if library.is_null() { library } else { libc::dlsym(library, c"tandem_lookup".as_ptr()) };
-        if lookup.is_null() {
-            return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into());
-        }
-        Ok((std::mem::transmute::<*mut c_void, Lookup>(lookup), own))
+        let symbol = if library.is_null() { library } else { libc::dlsym(library, name.as_ptr()) };
+        if symbol.is_null() { Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into()) } else { Ok(symbol) }
     }
 }

@@ -6,13 +6,19 @@
 #[macro_use]
 mod host;
 
+mod cache;
 mod channels;
 mod deadlocks;
 mod events;
+mod extensions;
+mod guest;
+mod install;
+mod manual;
 mod memory;
 mod programs;
 mod random_designs;
 mod registration;
 mod sdk;
+mod settings;
 mod spirv;
 mod tools;

@@ -6,7 +6,7 @@ use std::process::Command;
 use opencl_sys as cl;
 
 use crate::host::{self, Arg, Host};
-use crate::tools::{PREFIX, assert_has, fail, folder, rerun, succeed, tool};
+use crate::tools::{PREFIX, assert_has, folder, rerun, succeed, tool};
 
 /// Runs `clinfo` under each loader, with these shims registered.
 fn clinfo(shims: &[&str], args: &[&str]) -> Vec<String> {
@@ -81,17 +81,6 @@ fn devices_come_in_the_order_asked_for_and_intels_fpga_platform_first() {
     assert_eq!(types(&["--as-intel=board"], Some("fpga-emu")), [fpga]);
     assert_eq!(types(&["--as-intel"], Some("cpu")), [cpu]);
     assert_eq!(types(&[], Some("FPGA-EMU, cpu")), [fpga, cpu]);
-}
-
-#[test]
-fn installing_leaves_another_vendors_icd_file_alone() {
-    let prefix = folder(&[("etc/OpenCL/vendors/intel-cpu.icd", "/opt/intel/libintelocl.so\n")]);
-    assert_has(
-        &fail(tool("tandem").args(["install", "--as-intel", "--prefix"]).arg(prefix.path())),
-        &["another runtime"],
-    );
-    succeed(tool("tandem").args(["install", "--prefix"]).arg(prefix.path()));
-    assert_eq!(fs::read_dir(prefix.path().join("etc/OpenCL/vendors")).unwrap().count(), 3);
 }
 
 #[test]

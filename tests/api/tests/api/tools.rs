@@ -62,11 +62,17 @@ pub fn folder(files: &[(&str, &str)]) -> tempfile::TempDir {
 /// Runs the calling test again in a process of its own, under `tandem run` with these options, and gives its output.
 /// In that process, gives `None`.
 pub fn rerun(options: &[&str]) -> Option<String> {
+    rerun_with(|run| _ = run.args(options))
+}
+
+/// Like [`rerun`], with any change to the command.
+pub fn rerun_with(adjust: impl FnOnce(&mut Command)) -> Option<String> {
     const INSIDE: &str = "TANDEM_TEST_RERUN";
     std::env::var_os(INSIDE).is_none().then(|| {
         let test = std::thread::current().name().unwrap().to_owned();
         let mut command = tool("tandem");
-        command.arg("run").args(options).arg("--").arg(std::env::current_exe().unwrap());
+        adjust(command.arg("run"));
+        command.arg("--").arg(std::env::current_exe().unwrap());
         let text = succeed(command.args(["--exact", &test, "--nocapture"]).env(INSIDE, "1"));
         assert_has(&text, &["1 passed"]);
         text

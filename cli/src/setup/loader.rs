@@ -1,0 +1,132 @@
+//! The ICD loader that programs would get, and the registrations that it would read.
+
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use libloading::Library;
+
+use super::layout::libraries;
+
+pub const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
+
+pub type Handle = *mut c_void;
+type Lookup = unsafe extern "C" fn(*const c_char) -> *mut c_void;
+type PlatformIds = unsafe extern "C" fn(u32, *mut Handle, *mut u32) -> i32;
+type LoaderInfo = unsafe extern "C" fn(u32, usize, *mut u8, *mut usize) -> i32;
+
+/// The queries of `cl_loader_info`.
+const LOADER_VERSION: u32 = 2;
+const LOADER_VENDOR: u32 = 4;
+
+/// A loader, or a driver. It stays loaded.
+pub struct Provider {
+    library: &'static Library,
+    lookup: Lookup,
+}
+
+impl Provider {
+    pub fn open(path: &Path) -> Result<Self, libloading::Error> {
+        // SAFETY: OpenCL programs load these libraries in the same way, and find this function in each.
+        unsafe {
+            let library = Box::leak(Box::new(Library::new(path)?));
+            Ok(Self { lookup: *library.get(b"clGetExtensionFunctionAddress")?, library })
+        }
+    }
+
+    /// # Safety
+    /// `F` is the type of the function.
+    unsafe fn extension<F>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the name is a C string, and a null result is `None`.
+        unsafe { std::mem::transmute_copy(&(self.lookup)(name.as_ptr())) }
+    }
+
+    /// The file that the dynamic linker chose.
+    pub fn path(&self) -> PathBuf {
+        // SAFETY: dladdr fills the zeroed record with the name of the library that holds the function.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            let found = libc::dladdr(self.lookup as *const c_void, &mut info) != 0;
+            OsStr::from_bytes(if found { CStr::from_ptr(info.dli_fname).to_bytes() } else { b"?" }).into()
+        }
+    }
+
+    /// Who made this loader, and its version.
+    pub fn maker(&self) -> Option<String> {
+        // SAFETY: the extension gives the function this type.
+        let query: LoaderInfo = unsafe { self.extension(c"clGetICDLoaderInfoOCLICD") }?;
+        // SAFETY: `text` passes its room.
+        let ask = |name| text(|room, to| unsafe { query(name, room, to, std::ptr::null_mut()) });
+        Some(format!("{}, {}", ask(LOADER_VENDOR), ask(LOADER_VERSION)))
+    }
+
+    pub fn platforms(&self) -> Vec<Handle> {
+        let (mut platforms, mut count) = (vec![std::ptr::null_mut(); 64], 0);
+        // SAFETY: both functions have this type, and get the room that there is.
+        unsafe {
+            let exported = self.library.get::<PlatformIds>(b"clGetPlatformIDs").map(|function| *function).ok();
+            let function = exported.or_else(|| self.extension(c"clIcdGetPlatformIDsKHR"));
+            function.inspect(|function| _ = function(64, platforms.as_mut_ptr(), &mut count));
+        }
+        platforms.truncate(count as usize);
+        platforms
+    }
+}
+
+/// The answer to a query that is given room for text.
+pub fn text(query: impl FnOnce(usize, *mut u8) -> i32) -> String {
+    let mut bytes = [0; 1024];
+    query(bytes.len() - 1, bytes.as_mut_ptr());
+    CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A library that a loader is told to open.
+pub struct Entry {
+    /// The `.icd` file, or the name of the variable.
+    pub origin: PathBuf,
+    pub library: PathBuf,
+}
+
+impl Entry {
+    /// Those in a folder of `.icd` files. ocl-icd also takes a single such file, or a library.
+    pub fn all_in(place: &Path) -> Vec<Self> {
+        let is_icd = |path: &Path| path.extension().is_some_and(|extension| extension == "icd");
+        if place.is_file() && !is_icd(place) {
+            return vec![Self { origin: place.into(), library: place.into() }];
+        }
+        let listed = fs::read_dir(place).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut files: Vec<_> =
+            listed.chain([place.to_owned()]).filter(|path| is_icd(path) && !path.is_dir()).collect();
+        files.sort();
+        let read = |origin| {
+            let line = fs::read(&origin).unwrap_or_default();
+            Self { origin, library: OsStr::from_bytes(line.strip_suffix(b"\n").unwrap_or(&line)).into() }
+        };
+        files.into_iter().map(read).collect()
+    }
+
+    /// Those that only Khronos's loader reads.
+    pub fn all_in_variable(name: &str) -> Vec<Self> {
+        let list = env::var_os(name).unwrap_or_default();
+        let libraries = env::split_paths(&list).filter(|library| !library.as_os_str().is_empty());
+        libraries.map(|library| Self { origin: name.into(), library }).collect()
+    }
+
+    pub fn is_tandem(&self) -> bool {
+        let real = self.library.canonicalize().unwrap_or_else(|_| self.library.clone());
+        libraries().any(|library| real.ends_with(library))
+    }
+
+    /// Why a loader would pass over it.
+    pub fn fault(&self) -> Option<String> {
+        let name = self.library.to_string_lossy();
+        if name.is_empty() || name.trim() != name || name.starts_with('\u{feff}') {
+            return Some(format!("holds {name:?}, but loaders need one path, followed by a line feed at most"));
+        }
+        if self.library.is_absolute() && !self.library.exists() {
+            return Some(format!("names {name}, which is missing"));
+        }
+        Provider::open(&self.library).err().map(|error| format!("names a library that cannot be loaded: {error}"))
+    }
+}

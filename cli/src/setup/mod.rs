@@ -1,0 +1,11 @@
+//! Getting programs to find Tandem: installing it, the variables for a shell, and finding out what is wrong.
+
+pub mod config;
+pub mod doctor;
+pub mod install;
+pub mod layout;
+mod ledger;
+pub mod libraries;
+mod loader;
+pub mod shell;
+mod trial;
