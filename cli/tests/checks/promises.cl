@@ -36,6 +36,15 @@ kernel void one_array(global int *out, global int *in, int zero) {
         out[i * zero] += in[i]++; // finds: false `ivdep`: work-item 0 of kernel `one_array` reads offset 0 of buffer `out`
 }
 
+// fpga: args: ["out", 2]
+kernel void idle_iterations(global int *out, int width) {
+    #pragma ivdep safelen(4)
+    for (int i = 0; i < 16; i++) {
+        int next = out[i % width] + 1; // finds: false `ivdep safelen`: work-item 0 of kernel `idle_iterations` reads offset 0 of buffer `out`, which was stored 2 iterations earlier
+        if (i % 4 < width + FAULT) out[i % width] = next;
+    }
+}
+
 // fpga: args: ["out", "in", 16]
 kernel void outer_loops_and_registers_are_no_fault(global int *out, global int *in, int n) {
     int delay[100] = {0};

@@ -115,6 +115,14 @@ kernel void from_channel(global int *out) {
     }
 }
 
+// fpga: args: ["out", 3]
+// leaves: 10, 0
+kernel void in_registers(global int *out, int n) {
+    int __attribute__((register)) cells[4] = {1, 2, 3, 4};
+    cells[n + FAULT] = 0; // finds: store out of bounds: work-item 0 of kernel `in_registers` writes 4 bytes at offset 16 of private variable `cells`, which has 16 bytes; as in hardware
+    *out = cells[0] + cells[1] + cells[2] + cells[3];
+}
+
 // fpga: args: ["out", "in"]
 kernel void channel_index(global int *out, global int *in) {
     write_channel_intel(spread[in[1 + FAULT]], 5); // finds: channel index out of range: work-item 0 of kernel `channel_index` uses index 2, which is out of range for channel `spread[2]`

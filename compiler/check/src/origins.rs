@@ -38,6 +38,8 @@ pub struct Object {
     /// Known for all but inputs and found objects.
     pub size: Option<u64>,
     pub name: String,
+    /// The source asks for that in hardware.
+    pub is_in_registers: bool,
 }
 
 impl Object {
@@ -216,6 +218,7 @@ impl Finder<'_> {
             Kind::Nothing => (Space::Generic, Some(0), String::new()),
             Kind::Found(_) | Kind::Trusted => (Space::Generic, None, String::new()),
         };
-        Object { kind, space, size, name }
+        let has_hint = |slot: Slot| self.func.slots[slot].hints.iter().any(|hint| hint.name == "register");
+        Object { kind, space, size, name, is_in_registers: matches!(kind, Kind::Slot(slot) if has_hint(slot)) }
     }
 }

@@ -13,6 +13,8 @@ pub enum Fault {
     Load,
     /// As [`Fault::Load`]. A store that lies inside its object was refused because that is read-only.
     Store,
+    /// As [`Fault::Load`], for a store that no register takes.
+    DroppedStore,
     /// `[index]`
     ChannelIndex(ChannelId),
     /// The value may come from these variables.
@@ -22,7 +24,7 @@ pub enum Fault {
     /// `[the number in the group of a work-item that is elsewhere]`
     Barrier,
     /// `[offset, iterations since the store]`
-    Dependence { promised_at: Pos, safelen: Option<u64> },
+    Dependence { object: String, promised_at: Pos, safelen: Option<u64> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,6 +73,14 @@ pub fn next_block(b: &mut Builder) -> Block {
     block
 }
 
+/// Runs `body`, out of line, if a condition holds.
+pub fn rarely(b: &mut Builder, holds: Value, body: impl FnOnce(&mut Builder)) {
+    tandem_opt::when(b, holds, |b| {
+        b.func[b.block].cold = true;
+        body(b);
+    });
+}
+
 /// Numbers a point row by row, given the queries for its coordinates and for the sizes.
 pub fn linear_id(b: &mut Builder, id: impl Fn(&mut Builder, u8) -> Value, size: Query) -> Value {
     let outermost = id(b, 2);
@@ -107,13 +117,21 @@ impl<'a> Reporter<'a> {
         b.push(Op::CallIndirect, result, &[&first, args].concat())
     }
 
-    pub fn report(&mut self, b: &mut Builder, fault: Fault, object: Option<Value>, numbers: &[Value]) {
-        let mut site = b.constant(Type::I64, self.sites.all.len() as u64);
+    /// A site at the builder's position.
+    pub fn add_site(&mut self, b: &Builder, fault: Fault) -> u64 {
         self.sites.all.push(Site { pos: b.pos, fault });
-        if let Some(object) = object {
-            let upper = b.binary_const(BinaryOp::Shl, object, 32);
-            site = b.binary(BinaryOp::Or, site, upper);
-        }
+        self.sites.all.len() as u64 - 1
+    }
+
+    pub fn report(&mut self, b: &mut Builder, fault: Fault, object: Option<Value>, numbers: &[Value]) {
+        let site = self.add_site(b, fault);
+        let object = object.unwrap_or_else(|| b.constant(Type::I64, 0));
+        let upper = b.binary_const(BinaryOp::Shl, object, 32);
+        let site = b.binary_const(BinaryOp::Or, upper, site);
+        self.report_at(b, site, numbers);
+    }
+
+    pub fn report_at(&self, b: &mut Builder, site: Value, numbers: &[Value]) {
         let from_start = |b: &mut Builder, dimension| {
             let [id, start] = [Query::GlobalId, Query::GlobalOffset].map(|query| b.query(query, dimension));
             b.binary(BinaryOp::Sub, id, start)
@@ -125,12 +143,7 @@ impl<'a> Reporter<'a> {
 
     /// Reports if a condition holds, and goes on.
     pub fn report_if(&mut self, b: &mut Builder, holds: Value, fault: Fault, object: Option<Value>, numbers: &[Value]) {
-        let (wrong, after) = (cold_block(b), next_block(b));
-        b.branch(holds, wrong, after);
-        b.block = wrong;
-        self.report(b, fault, object, numbers);
-        b.jump(after, &[]);
-        b.block = after;
+        rarely(b, holds, |b| self.report(b, fault, object, numbers));
     }
 
     pub fn stop(&self, b: &mut Builder) {

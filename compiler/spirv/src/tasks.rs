@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use spirv::{FunctionParameterAttribute, Op as Spv};
 use tandem_clc::emit::Lanes;
-use tandem_ir::{Channel, ChannelId, Function, Global, GlobalId, Kernel, Module, Op, Query, SlotData, Space, Type};
+use tandem_ir::{Channel, ChannelId, Function, Global, GlobalId, Kernel, Module, Op, Query, Space, Type, Value};
 
 use crate::body::Writer;
 use crate::declarations::Declarations;
@@ -183,10 +183,9 @@ pub fn add_kernels(declarations: &Declarations, output: &mut Output) -> Result<(
 }
 
 fn serve(writer: &mut Writer, task: &Task, function: &FunctionInfo) -> Result {
+    let [request, response] = [&task.arguments, &task.result].map(|ty| writer.packet(ty));
     let code = &mut writer.emit.code;
     let (head, copy) = (code.func.add_block(), code.query(Query::ComputeId, 0));
-    let [request, response] =
-        [&task.arguments, &task.result].map(|ty| code.func.add_slot(SlotData::temporary(ty.size.max(1), ty.align)));
     code.jump(head, &[]);
     (code.block, code.pos) = (head, code.func.pos);
     writer.transfer(task.requests, copy, request, false);
@@ -206,8 +205,18 @@ fn serve(writer: &mut Writer, task: &Task, function: &FunctionInfo) -> Result {
 }
 
 impl Writer<'_> {
+    /// Room for a request or a response. An empty one is a byte of zero.
+    pub fn packet(&mut self, ty: &Ty) -> Value {
+        let packet = self.temporary(ty);
+        if ty.size == 0 {
+            let zero = self.emit.code.constant(Type::I8, 0);
+            self.emit.code.store(Space::Private, packet, zero);
+        }
+        packet
+    }
+
     /// Waits to move one packet through an element of a channel array.
-    pub fn transfer(&mut self, channel: ChannelId, index: tandem_ir::Value, packet: tandem_ir::Value, writes: bool) {
+    pub fn transfer(&mut self, channel: ChannelId, index: Value, packet: Value, writes: bool) {
         let (bytes, blocking) = (self.emit.module.channels[channel].packet_size, true);
         let handle = self.emit.code.push(Op::Channel(channel), Type::PTR, &[index]);
         let op = if writes { Op::PipeWrite { bytes, blocking } } else { Op::PipeRead { bytes, blocking } };

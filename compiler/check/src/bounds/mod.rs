@@ -36,10 +36,20 @@ pub fn guard(func: &mut Function, origins: &Origins, doubted: Vec<Access>, level
         reporter.name_objects(origins);
         return;
     }
-    let mut groups = find_groups(func, &doubted);
+    let is_droppable = |access: &&Access| {
+        matches!(func[access.inst].op, Op::Store(_))
+            && origins.certain(access.address).is_some_and(|object| object.is_in_registers)
+    };
+    let (droppable, others): (Vec<&Access>, _) = doubted.iter().partition(is_droppable);
+    let droppable: FxHashSet<_> = droppable.into_iter().map(|access| access.inst).collect();
+    let mut groups = find_groups(func, &others);
     let spans = Spans::new(func, origins, doubted.iter().map(|access| access.address).collect(), level, reporter);
     let mut pass = Guard { spans, reporter, loaded: FxHashMap::default() };
     func.rewrite(|b, inst, node| {
+        if droppable.contains(&inst) {
+            pass.store_in_registers(b, inst, node);
+            return Rewrite::Remove;
+        }
         groups.remove(&(inst, true)).inspect(|group| pass.writes(b, group));
         match (groups.remove(&(inst, false)), node.op) {
             (Some(group), Op::Load(_)) => pass.loads(b, &group),
@@ -76,8 +86,8 @@ pub fn guard_channels(module: &Module, func: &mut Function, doubted: Vec<Access>
 }
 
 /// By the first instruction, and by whether they write.
-fn find_groups(func: &Function, doubted: &[Access]) -> FxHashMap<(Value, bool), Group> {
-    let by_inst: FxHashMap<_, _> = doubted.iter().map(|access| ((access.inst, access.is_written), *access)).collect();
+fn find_groups(func: &Function, doubted: &[&Access]) -> FxHashMap<(Value, bool), Group> {
+    let by_inst: FxHashMap<_, _> = doubted.iter().map(|&access| ((access.inst, access.is_written), *access)).collect();
     let mut groups = FxHashMap::<_, Group>::default();
     for block in func.reverse_postorder() {
         let mut open = [(); 2].map(|()| FxHashMap::<Value, Value>::default());
@@ -145,6 +155,15 @@ impl Guard<'_, '_> {
         }
         b.jump(after, &[]);
         (b.block, b.pos) = (after, pos);
+    }
+
+    /// In hardware, an index beyond an array of registers selects none of them, and designs rely on that.
+    fn store_in_registers(&mut self, b: &mut Builder, store: Value, node: &Node) {
+        let (span, bytes) = (self.spans[node.args[0]], b.constant(Type::I64, b.ty(node.args[1]).bytes().into()));
+        let is_fine = is_inside(b, span, bytes, true);
+        tandem_opt::when(b, is_fine, |b| b.func[b.block].insts.push(store));
+        let is_stray = b.not(is_fine);
+        self.reporter.report_if(b, is_stray, Fault::DroppedStore, Some(span.object), &[span.offset, bytes, span.size]);
     }
 
     fn loads(&mut self, b: &mut Builder, group: &Group) {

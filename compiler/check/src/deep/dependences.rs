@@ -12,8 +12,9 @@ use tandem_ir::{
 use tandem_opt::{Loops, homes};
 
 use super::Memory;
+use super::stale::{self, Stale};
 use crate::access::{Access, accesses};
-use crate::origins::{Kind, Origins};
+use crate::origins::{Kind, Object, Origins};
 use crate::report::{Fault, Reporter};
 
 const TABLE_BITS: u64 = 12;
@@ -82,7 +83,9 @@ impl Dependences {
                         origins.of(access.address).filter(|origin| origin.is_certain && is_memory[origin.object]);
                     let object = origin.map(|origin| &origins.objects[origin.object]);
                     object.is_some_and(|object| {
-                        object.kind != Kind::Trusted && array.is_none_or(|name| name == object.name)
+                        object.kind != Kind::Trusted
+                            && !object.is_in_registers
+                            && array.is_none_or(|name| name == object.name)
                     })
                 };
                 let insts = body.blocks.iter().flat_map(|&block| &func[block].insts);
@@ -112,6 +115,10 @@ impl Dependences {
         self.covered.contains_key(&inst)
     }
 
+    pub fn loads(&self, func: &Function) -> impl Iterator<Item = Value> {
+        self.covered.keys().copied().filter(|&inst| matches!(func[inst].op, Op::Load(_)))
+    }
+
     pub fn start(&self, b: &mut Builder) {
         for promise in &self.promises {
             let zero = b.constant(Type::I64, 0);
@@ -137,7 +144,14 @@ impl Dependences {
         }
     }
 
-    pub(super) fn instruction(&self, b: &mut Builder, inst: Value, memory: &Memory, reporter: &mut Reporter) {
+    pub(super) fn instruction(
+        &self,
+        b: &mut Builder,
+        inst: Value,
+        memory: &Memory,
+        stale: &mut Stale,
+        reporter: &mut Reporter,
+    ) {
         for (promise, access) in self.covered.get(&inst).into_iter().flatten() {
             let (promise, span) = (&self.promises[*promise], memory.spans[access.address]);
             let place = place(b, access, memory);
@@ -160,8 +174,15 @@ impl Dependences {
                 b.compare_const(Condition::ULt, distance, promise.safelen.unwrap_or(u64::MAX)),
             ];
             let is_broken = conditions[1..].iter().fold(conditions[0], |all, &next| b.binary(BinaryOp::And, all, next));
-            let fault = Fault::Dependence { promised_at: promise.pos, safelen: promise.safelen };
-            reporter.report_if(b, is_broken, fault, Some(span.object), &[span.offset, distance]);
+            let object = memory.origins.certain(access.address).map(Object::label).unwrap_or_default();
+            let site =
+                reporter.add_site(b, Fault::Dependence { object, promised_at: promise.pos, safelen: promise.safelen });
+            let (token, none) = (stale::token(b, site, distance, span.offset), b.constant(Type::I64, 0));
+            let token = b.select(is_broken, token, none);
+            match b.func[inst].op {
+                Op::Load(_) => stale.add(b, inst, token),
+                _ => stale::report_token(b, token, reporter),
+            }
         }
     }
 }

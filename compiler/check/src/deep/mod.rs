@@ -5,15 +5,20 @@ mod dependences;
 pub mod mark;
 mod races;
 mod shadow;
+mod stale;
 mod taint;
 mod tracked;
 
-use tandem_ir::{Builder, Function, Kernel, Module, Op, Query, Rewrite, Type, Value};
+use cranelift_entity::SecondaryMap;
+use tandem_ir::{
+    BinaryOp, Block, Builder, Condition, Function, Kernel, Module, Op, Query, Rewrite, Terminator, Type, Value,
+};
 
 use self::barriers::Barriers;
 use self::dependences::Dependences;
 use self::races::Races;
 use self::shadow::Shadows;
+use self::stale::Stale;
 use self::tracked::Tracked;
 use crate::Level;
 use crate::access::accesses;
@@ -37,12 +42,39 @@ fn item(b: &mut Builder) -> Value {
 /// The work-items in the group, as an i32.
 fn items(b: &mut Builder) -> Value {
     let sizes = [0, 1, 2].map(|dimension| b.query(Query::LocalSize, dimension));
-    let items = sizes[1..].iter().fold(sizes[0], |items, &size| b.binary(tandem_ir::BinaryOp::Mul, items, size));
+    let items = sizes[1..].iter().fold(sizes[0], |items, &size| b.binary(BinaryOp::Mul, items, size));
     b.resize(Type::I32, items, false)
 }
 
 fn is_group_barrier(func: &Function, inst: Value) -> bool {
     func[inst].op == Op::Barrier && func[inst].args.is_empty()
+}
+
+/// Gives each `chosen` parameter another beside it. Yields those, and what [`crate::spans::pass_companions`] needs.
+fn add_companions(
+    func: &mut Function,
+    chosen: impl Fn(Value) -> bool,
+    ty: impl Fn(Type) -> Type,
+) -> (SecondaryMap<Value, Option<Value>>, SecondaryMap<Block, Vec<usize>>) {
+    let (mut companions, mut added) = (SecondaryMap::new(), SecondaryMap::<Block, Vec<usize>>::new());
+    for block in func.reverse_postorder() {
+        for (index, param) in func[block].params.clone().into_iter().enumerate().filter(|(_, param)| chosen(*param)) {
+            companions[param] = Some(func.add_param(block, ty(func.ty(param))));
+            added[block].push(index);
+        }
+    }
+    (companions, added)
+}
+
+/// Lets `code` look at the condition of each branch.
+fn before_branches(func: &mut Function, mut code: impl FnMut(&mut Builder, Value)) {
+    for block in func.reverse_postorder() {
+        let Terminator::Branch(condition, _) = func[block].term else { continue };
+        let (term, mut b) = (std::mem::take(&mut func[block].term), Builder::new(func, block));
+        b.pos = b.func[block].term_pos;
+        code(&mut b, condition);
+        b.terminate(term);
+    }
 }
 
 pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, reporter: &mut Reporter) {
@@ -63,6 +95,8 @@ pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, reporte
     let memory = Memory { origins: &origins, tracked, spans };
     let races = Races::new(kernel, func, &memory);
     let mut shadows = Shadows::new(module, func, &memory, taint);
+    let loads: Vec<_> = dependences.loads(func).collect();
+    let mut stale = Stale::new(func, loads.into_iter());
     dependences.count_iterations(func);
 
     func.rewrite(|b, inst, node| {
@@ -74,7 +108,8 @@ pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, reporte
             return Rewrite::Keep;
         }
         shadows.instruction(b, inst, node, reporter);
-        dependences.instruction(b, inst, &memory, reporter);
+        stale.instruction(b, inst, node, reporter);
+        dependences.instruction(b, inst, &memory, &mut stale, reporter);
         races.iter().for_each(|races| races.before(b, inst, reporter));
         match &barriers {
             Some(barriers) if is_group_barrier(b.func, inst) => barriers.wait(b, inst, reporter),
@@ -84,6 +119,7 @@ pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, reporte
         Rewrite::Remove
     });
     shadows.finish(func, reporter);
+    stale.finish(func, reporter);
     prepend(func, |b| {
         dependences.start(b);
         races.iter().for_each(|races| races.start(b));
@@ -98,7 +134,7 @@ fn start_group(b: &mut Builder, memory: &Memory, barriers: Option<&Barriers>, re
     }
     barriers.inspect(|barriers| barriers.start(b));
     let item = item(b);
-    let is_first = b.compare_const(tandem_ir::Condition::Eq, item, 0);
+    let is_first = b.compare_const(Condition::Eq, item, 0);
     tandem_opt::when(b, is_first, |b| {
         memory.tracked.clear_locals(b, memory.origins, reporter);
         barriers.inspect(|barriers| barriers.clear(b));

@@ -4,14 +4,13 @@
 
 use cranelift_entity::SecondaryMap;
 use tandem_ir::{
-    AtomicOp, BinaryOp, Block, Builder, Cast, Condition, Flags, Function, Module, Node, Op, Space, Terminator, Type,
-    Value,
+    AtomicOp, BinaryOp, Block, Builder, Cast, Condition, Flags, Function, Module, Node, Op, Space, Type, Value,
 };
 
-use super::Memory;
 use super::mark::PITCH_ALIGNMENT;
 use super::taint::Taint;
 use super::tracked::{Class, pitch};
+use super::{Memory, add_companions, before_branches};
 use crate::access::accesses;
 use crate::origins::Kind;
 use crate::report::{Fault, Reporter, Use};
@@ -29,15 +28,7 @@ pub struct Shadows<'a> {
 
 impl<'a> Shadows<'a> {
     pub(super) fn new(module: &Module, func: &mut Function, memory: &'a Memory, taint: Taint) -> Self {
-        let (mut shadows, mut added) = (SecondaryMap::new(), SecondaryMap::<Block, Vec<usize>>::new());
-        for block in func.reverse_postorder() {
-            for (index, param) in func[block].params.clone().into_iter().enumerate() {
-                if taint.reaches(param) {
-                    shadows[param] = Some(func.add_param(block, func.ty(param).as_int()));
-                    added[block].push(index);
-                }
-            }
-        }
+        let (shadows, added) = add_companions(func, |param| taint.reaches(param), Type::as_int);
         for object in &memory.origins.objects {
             if let Kind::Slot(slot) = object.kind
                 && memory.tracked.class(memory.origins, func.floating(Op::Slot(slot), Type::PTR, &[])).is_some()
@@ -194,13 +185,7 @@ impl<'a> Shadows<'a> {
     /// Passes shadows along edges, and tests the conditions of branches.
     pub fn finish(self, func: &mut Function, reporter: &mut Reporter) {
         pass_companions(func, &self.added, |func, arg, _| vec![self.of(func, arg)]);
-        for block in func.reverse_postorder() {
-            let Terminator::Branch(condition, _) = func[block].term else { continue };
-            let (term, mut b) = (std::mem::take(&mut func[block].term), Builder::new(func, block));
-            b.pos = b.func[block].term_pos;
-            self.used(&mut b, condition, Use::Branch, reporter);
-            b.terminate(term);
-        }
+        before_branches(func, |b, condition| self.used(b, condition, Use::Branch, reporter));
     }
 }
 

@@ -130,7 +130,7 @@ impl<'w> Writer<'w> {
         Ok(())
     }
 
-    fn temporary(&mut self, ty: &Ty) -> Value {
+    pub fn temporary(&mut self, ty: &Ty) -> Value {
         self.emit.code.func.add_slot(SlotData::temporary(ty.size.max(1), ty.align))
     }
 

@@ -155,7 +155,7 @@ impl<'w> Writer<'w> {
         let ([_, function, copy, capacity], args) = split(args)?;
         let ((id, task), copy) = (self.task(function)?, self.index(copy, false)?);
         let (params, packet) =
-            (&self.declarations.function(id)?.params[task.first_argument..], self.temporary(&task.arguments));
+            (&self.declarations.function(id)?.params[task.first_argument..], self.packet(&task.arguments));
         ensure!(args.len() == params.len(), "`{}` takes {} arguments", task.name, params.len());
         for ((&arg, param), index) in args.iter().zip(params).zip(0..) {
             // If the result comes through a parameter, DPC++ 2024 casts each pointer to the type of the one before.

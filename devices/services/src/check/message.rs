@@ -55,7 +55,7 @@ impl Report<'_> {
         match self.site.fault {
             Fault::Load => "load out of bounds",
             Fault::Store if offset <= size && bytes <= size - offset => "store to read-only memory",
-            Fault::Store => "store out of bounds",
+            Fault::Store | Fault::DroppedStore => "store out of bounds",
             Fault::ChannelIndex(_) => "channel index out of range",
             Fault::Uninitialized(..) => "uninitialised value",
             Fault::Race { .. } => "data race",
@@ -83,6 +83,7 @@ impl Report<'_> {
         match &self.site.fault {
             Fault::Load => format!("{}, and gets zero", self.access("reads")),
             Fault::Store => self.access("writes"),
+            Fault::DroppedStore => format!("{}; as in hardware, no register changes", self.access("writes")),
             &Fault::ChannelIndex(channel) => {
                 let channel = &self.findings.module.channels[channel];
                 let shape: String = channel.dimensions.iter().map(|length| format!("[{length}]")).collect();
@@ -96,9 +97,9 @@ impl Report<'_> {
                 format!("{own} {}, which {neighbour} {other} with no barrier in between", self.place())
             }
             Fault::Barrier => format!("waits at a barrier that {} does not reach", self.neighbour(self.numbers[0])),
-            Fault::Dependence { promised_at, safelen } => format!(
-                "reads {}, which was stored {} earlier; the loop at {} promises {}",
-                self.place(),
+            Fault::Dependence { object, promised_at, safelen } => format!(
+                "reads offset {} of {object}, which was stored {} earlier; the loop at {} promises {}",
+                self.numbers[0],
                 count(self.numbers[1], "iteration"),
                 self.findings.module.locate(*promised_at),
                 safelen.map_or("no such dependence".to_owned(), |length| format!("a distance of at least {length}"))
@@ -130,8 +131,12 @@ fn uninitialized(usage: Use, names: &[String]) -> String {
 
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (line, item) =
-            (self.findings.module.locate(self.site.pos), self.work_item(point(self.item, self.range.global)));
-        write!(f, "{line}: {}: {item} of kernel `{}` {}", self.title(), self.findings.kernel_name(), self.deed())
+        let (title, item, kernel) =
+            (self.title(), self.work_item(point(self.item, self.range.global)), self.findings.kernel_name());
+        let text = format!("{title}: {item} of kernel `{kernel}` {}", self.deed());
+        match self.site.pos {
+            pos if pos.is_none() => write!(f, "{text} (compile with -g for lines and names)"),
+            pos => write!(f, "{}: {text}", self.findings.module.locate(pos)),
+        }
     }
 }
