@@ -42,3 +42,9 @@ kernel void bounds_from_memory(global int *out, global int *in) {
     for (int i = in[2]; i <= in[15] + FAULT; i++) sum += in[i]; // finds: load out of bounds: work-item 0 of kernel `bounds_from_memory` reads 4 bytes at offset 64
     *out = sum;
 }
+
+// run: args: ["out", "in", "big"]
+// leaves: 45, 0
+kernel void striding_down(global int *out, global int *in, global int *big) {
+    for (uint i = big[18 + 3 * FAULT]; i > big[2]; i -= 3) out[0] += in[i - 3]; // finds: load out of bounds: work-item 0 of kernel `striding_down` reads 4 bytes at offset 72
+}

@@ -30,6 +30,12 @@ kernel void wrapping_counter(global int *big, int n) {
     for (char c = 0; c != (char)(n + FAULT * 100); c++, k += 32) big[k] = c; // finds: store out of bounds: work-item 0 of kernel `wrapping_counter` writes 4 bytes at offset 16384
 }
 
+// run: args: ["out", "big"]
+kernel void wrapping_index(global int *out, global int *big) {
+    int passes = big[16 + 256 * FAULT];
+    for (int i = 0; i < passes; i++) out[(uchar)i] = i; // finds: store out of bounds: work-item 0 of kernel `wrapping_index` writes 4 bytes at offset 64
+}
+
 // run: args: ["out", 3]
 kernel void only_forwarded(global int *out, int n) {
     int cells[4];

@@ -29,6 +29,13 @@ pub struct Access {
     pub is_written: bool,
 }
 
+impl Access {
+    /// The same access of its instruction, whose operands may have changed.
+    pub fn refreshed(self, func: &Function) -> Self {
+        accesses(func, self.inst).into_iter().find(|access| access.operand == self.operand).unwrap_or(self)
+    }
+}
+
 /// A write comes before a read.
 pub fn accesses(func: &Function, inst: Value) -> SmallVec<[Access; 2]> {
     let node: &Node = &func[inst];

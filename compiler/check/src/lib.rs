@@ -52,21 +52,21 @@ pub struct Device<'a> {
 pub struct Plan {
     level: Level,
     func: Function,
-    origins: Origins,
+    inputs: Vec<Input>,
     proof: Proof,
 }
 
 impl Plan {
     pub fn new(module: &Module, kernel: &Kernel, func: Function, level: Level) -> Self {
-        let origins = Origins::new(module, kernel, &func);
+        let origins = Origins::new(module, kernel, &func, &[]);
         let proof =
             if level == Level::Off { Proof::default() } else { Proof::new(module, kernel, &func, &origins, level) };
-        Self { level, func, origins, proof }
+        Self { level, func, inputs: origins.inputs, proof }
     }
 
     /// The pointers that a launch passes, each of which needs an [`abi::Extent`].
     pub fn inputs(&self) -> &[Input] {
-        if self.level == Level::All || self.proof.has_claims() { &self.origins.inputs } else { &[] }
+        if self.level == Level::All || self.proof.has_claims() { &self.inputs } else { &[] }
     }
 
     pub fn doubts(&self, given: &Given) -> Doubts {
@@ -82,10 +82,12 @@ impl Plan {
     pub fn instrument(&self, module: &Module, kernel: &Kernel, doubts: &Doubts, device: &Device) -> (Function, Sites) {
         let (mut func, mut reporter) = (self.func.clone(), Reporter::new(device));
         let (in_memory, indices) = self.proof.accesses(doubts).partition(|access| func.ty(access.address).is_ptr());
-        bounds::guard(&mut func, &self.origins, in_memory, self.level, &mut reporter);
         bounds::guard_channels(module, &mut func, indices, &mut reporter);
+        let origins = |func: &Function| Origins::new(module, kernel, func, &self.inputs);
+        bounds::guard(&mut func, origins, in_memory, self.level, &mut reporter);
         if self.level == Level::All {
-            deep::instrument(module, kernel, &mut func, &mut reporter);
+            let origins = origins(&func);
+            deep::instrument(module, kernel, &mut func, origins, &mut reporter);
         }
         if self.level == Level::All || !reporter.sites.all.is_empty() {
             tandem_opt::optimize(module, kernel, &mut func);

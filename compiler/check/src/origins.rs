@@ -80,10 +80,11 @@ pub fn sources(func: &Function, pointer: Value) -> &[Value] {
 }
 
 impl Origins {
-    pub fn new(module: &Module, kernel: &Kernel, func: &Function) -> Self {
+    /// `known` inputs keep their numbers.
+    pub fn new(module: &Module, kernel: &Kernel, func: &Function, known: &[Input]) -> Self {
         let order = func.reverse_postorder();
-        let mut finder = Finder { module, kernel, func, inputs: Vec::new(), roots: Vec::new() };
-        finder.inputs.extend((0..kernel.params.len()).map(|param| Input { param, field: None }));
+        let mut finder = Finder { module, kernel, func, inputs: known.to_vec(), roots: Vec::new() };
+        finder.inputs.extend((known.len()..kernel.params.len()).map(|param| Input { param, field: None }));
         let floating = func.values.iter().filter(|(_, node)| node.op.is_floating()).map(|(value, _)| value);
         let insts = order.iter().flat_map(|&block| func[block].insts.iter().copied());
         for value in func.params().iter().copied().chain(floating).chain(insts) {

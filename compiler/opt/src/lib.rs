@@ -16,10 +16,12 @@ mod simt;
 mod tailoring;
 mod totals;
 
-pub use analysis::loops::Loops;
+pub use analysis::loops::{Loop, Loops};
 pub use analysis::memory::split_offset;
 pub use analysis::range::Range;
-pub use analysis::{homes, incoming};
+pub use analysis::{edge_args, homes, incoming};
+pub use edit::canonical::close_loops;
+pub use edit::copy::Copier;
 pub use edit::{counted_loop, when};
 pub use facts::{SMALL_OBJECT, SMALL_RANGE};
 pub use legalize::bind::ArenaSize;

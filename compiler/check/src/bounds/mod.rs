@@ -3,6 +3,7 @@
 //! Neighbouring accesses share one quick test. Only if that fails is each of them tested exactly, out of line.
 
 mod conditions;
+mod hoist;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{
@@ -11,6 +12,7 @@ use tandem_ir::{
 use tandem_opt::split_offset;
 
 use self::conditions::{is_inside, is_surely_inside};
+use self::hoist::Choice;
 use crate::Level;
 use crate::access::{Access, Bytes, channel_access};
 use crate::origins::Origins;
@@ -31,11 +33,19 @@ struct Group {
     members: Vec<Member>,
 }
 
-pub fn guard(func: &mut Function, origins: &Origins, doubted: Vec<Access>, level: Level, reporter: &mut Reporter) {
+/// `origins` finds those of the function as it then is.
+pub fn guard(
+    func: &mut Function,
+    origins: impl Fn(&Function) -> Origins,
+    mut doubted: Vec<Access>,
+    level: Level,
+    reporter: &mut Reporter,
+) {
     if doubted.is_empty() {
-        reporter.name_objects(origins);
         return;
     }
+    let choices = hoist::version_loops(func, &mut doubted);
+    let origins = &origins(func);
     let is_droppable = |access: &&Access| {
         matches!(func[access.inst].op, Op::Store(_))
             && origins.certain(access.address).is_some_and(|object| object.is_in_registers)
@@ -43,9 +53,16 @@ pub fn guard(func: &mut Function, origins: &Origins, doubted: Vec<Access>, level
     let (droppable, others): (Vec<&Access>, _) = doubted.iter().partition(is_droppable);
     let droppable: FxHashSet<_> = droppable.into_iter().map(|access| access.inst).collect();
     let mut groups = find_groups(func, &others);
-    let spans = Spans::new(func, origins, doubted.iter().map(|access| access.address).collect(), level, reporter);
+    let wanted =
+        doubted.iter().map(|access| access.address).chain(choices.iter().flat_map(Choice::addresses)).collect();
+    let choices: FxHashMap<_, _> = choices.iter().map(|choice| (choice.ends, choice)).collect();
+    let spans = Spans::new(func, origins, wanted, level, reporter);
     let mut pass = Guard { spans, reporter, loaded: FxHashMap::default() };
     func.rewrite(|b, inst, node| {
+        if let Some(choice) = choices.get(&inst) {
+            let ends = b.push(node.op, node.ty, &node.args);
+            return Rewrite::With(choice.needs_no_tests(b, &pass.spans, ends));
+        }
         if droppable.contains(&inst) {
             pass.store_in_registers(b, inst, node);
             return Rewrite::Remove;

@@ -77,8 +77,7 @@ fn before_branches(func: &mut Function, mut code: impl FnMut(&mut Builder, Value
     }
 }
 
-pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, reporter: &mut Reporter) {
-    let origins = Origins::new(module, kernel, func);
+pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, origins: Origins, reporter: &mut Reporter) {
     let tracked = Tracked::new(module, func, &origins);
     let dependences = Dependences::new(func, &origins);
     let barriers = Barriers::new(module, func).filter(|_| !reporter.device.adds_barriers);

@@ -11,6 +11,7 @@ use tandem_ir::{Cfg, Function, Kernel, Module, Op, Space};
 use tandem_opt::{Range, split_offset};
 
 use self::derive::Deriver;
+pub use self::derive::operand_behind;
 use self::formula::{Formulas, Id};
 use crate::Level;
 use crate::abi::Extent;
