@@ -315,13 +315,20 @@ impl Function {
     /// The reachable blocks, each before its successors except along back edges.
     /// Of a branch's two sides, the first tends to come first.
     pub fn reverse_postorder(&self) -> Vec<Block> {
+        self.reverse_postorder_from(Self::ENTRY, |_| true)
+    }
+
+    /// Likewise from any block, and onward only from the blocks that `passes` picks.
+    pub fn reverse_postorder_from(&self, start: Block, passes: impl Fn(Block) -> bool) -> Vec<Block> {
         let mut order = Vec::with_capacity(self.blocks.len());
         let mut seen = vec![false; self.blocks.len()];
-        let mut stack = vec![(Self::ENTRY, self[Self::ENTRY].term.successors())];
+        let onward = |block: Block| if passes(block) { self[block].term.edges() } else { &[] }.iter();
+        let mut stack = vec![(start, onward(start))];
+        seen[start.0 as usize] = true;
         while let Some((block, successors)) = stack.last_mut() {
             match successors.next_back() {
-                Some(next) if !std::mem::replace(&mut seen[next.0 as usize], true) => {
-                    stack.push((next, self[next].term.successors()));
+                Some(&Edge { to, .. }) if !std::mem::replace(&mut seen[to.0 as usize], true) => {
+                    stack.push((to, onward(to)))
                 }
                 Some(_) => {}
                 None => {

@@ -3,9 +3,9 @@
 use cranelift_entity::SecondaryMap;
 use tandem_ir::{Block, Builder, Cfg, Function, Node, Op, Type, Value};
 
-use crate::analysis::homes;
 use crate::analysis::loops::{LoopId, Loops};
 use crate::analysis::memory::{Objects, Place, is_always_readable, places, synchronizes};
+use crate::analysis::{homes, size};
 use crate::edit::canonical::canonicalize_loops;
 use crate::edit::variables;
 use crate::facts::Facts;
@@ -13,14 +13,26 @@ use crate::facts::Facts;
 /// Each candidate is compared with every access in its loop, so larger loops keep their loads.
 const MAX_ACCESSES: usize = 512;
 
+/// What left a larger loop would only wait on the stack, and make registers slow to allocate.
+const MAX_SIZE: usize = 8_000;
+
 pub fn hoist_invariants(func: &mut Function, facts: &Facts) {
     let (cfg, loops) = canonicalize_loops(func);
     if loops.all.is_empty() {
         return;
     }
     let (mut homes, objects) = (homes(func, &cfg), Objects::new(func, &cfg));
-    for id in loops.all.keys() {
-        let mut pass = Hoist::new(func, facts, &cfg, &loops, id, &objects, &mut homes);
+    for (id, body) in loops.all.iter() {
+        if size(func, &body.blocks) > MAX_SIZE {
+            continue;
+        }
+        let insts = || body.blocks.iter().flat_map(|&block| func[block].insts.iter().map(move |&inst| (block, inst)));
+        let accesses_of =
+            |(block, inst)| places(func, &func[inst]).into_iter().map(move |place| Access { inst, block, place });
+        let (accesses, exits) = (insts().flat_map(accesses_of).collect(), loops.exits(func, id).collect());
+        let synchronizes = insts().any(|(_, inst)| synchronizes(func[inst].op));
+        let (cfg, loops, objects, homes) = (&cfg, &loops, &objects, &mut homes);
+        let mut pass = Hoist { func, facts, cfg, loops, id, objects, homes, accesses, synchronizes, exits };
         pass.hoist();
         pass.promote_cells();
     }
@@ -46,28 +58,7 @@ struct Hoist<'a> {
     exits: Vec<(Block, Block)>,
 }
 
-impl<'a> Hoist<'a> {
-    fn new(
-        func: &'a mut Function,
-        facts: &'a Facts<'a>,
-        cfg: &'a Cfg,
-        loops: &'a Loops,
-        id: LoopId,
-        objects: &'a Objects,
-        homes: &'a mut SecondaryMap<Value, Block>,
-    ) -> Self {
-        let insts =
-            || loops[id].blocks.iter().flat_map(|&block| func[block].insts.iter().map(move |&inst| (block, inst)));
-        let accesses = insts()
-            .flat_map(|(block, inst)| {
-                places(func, &func[inst]).into_iter().map(move |place| Access { inst, block, place })
-            })
-            .collect();
-        let synchronizes = insts().any(|(_, inst)| synchronizes(func[inst].op));
-        let exits = loops.exits(func, id).collect();
-        Self { func, facts, cfg, loops, id, objects, homes, accesses, synchronizes, exits }
-    }
-
+impl Hoist<'_> {
     fn is_invariant(&self, value: Value) -> bool {
         !self.loops.contains(self.id, self.homes[value])
     }

@@ -18,7 +18,7 @@ use super::divergence::{Among, Divergence};
 use super::levels::Levels;
 use crate::analysis::{contains_op, homes, uses};
 use crate::edit::canonical::{canonicalize_loops, close_loops};
-use crate::edit::copy::compact;
+use crate::edit::copy::{Copier, empty_like};
 use crate::edit::{skip_unless, split_block, variables};
 
 /// The most operations that are repeated to spare a value its place in memory.
@@ -68,7 +68,9 @@ pub fn split_at_barriers(func: &mut Function, items: u64, item: &dyn Fn(&mut Bui
     let homes = homes(func, &cfg);
     let live = live_across(func, &cfg, &barriers);
     let vars = variables::demote(func, &cfg, &homes, live.iter().flatten().copied());
-    let mut splitter = Splitter { func, item, barriers, live, homes, kept: FxHashMap::default(), handoffs: Vec::new() };
+    let numbers = barriers.iter().copied().zip(1..).collect();
+    let mut splitter =
+        Splitter { func, item, barriers, numbers, live, homes, kept: FxHashMap::default(), handoffs: Vec::new() };
     for value in splitter.live.concat() {
         splitter.keep(value, vars[&value], is_uniform(value), items);
     }
@@ -84,20 +86,21 @@ pub fn split_at_barriers(func: &mut Function, items: u64, item: &dyn Fn(&mut Bui
 
 /// Keeps members of a sub-group that skip part of a loop from starting the next pass before the others.
 fn meet_before_repeating(func: &mut Function) {
-    let waits_in = |func: &Function, &block: &Block| {
-        func[block].insts.iter().any(|&inst| func[inst].op == Op::Barrier && !func[inst].args.is_empty())
-    };
-    if !func.reverse_postorder().iter().any(|block| waits_in(func, block)) {
+    if !func.reverse_postorder().iter().any(|&block| waits_for_sub_group(func, block)) {
         return;
     }
     let (cfg, loops) = canonicalize_loops(func);
     for body in loops.all.values() {
-        if body.blocks.iter().any(|block| waits_in(func, block) && !cfg.dominates(*block, body.latch())) {
+        if body.blocks.iter().any(|&block| waits_for_sub_group(func, block) && !cfg.dominates(block, body.latch())) {
             let mut b = Builder::new(func, body.latch());
             let only_sub_group = b.constant(Type::BOOL, 1);
             b.push(Op::Barrier, Type::VOID, &[only_sub_group]);
         }
     }
+}
+
+fn waits_for_sub_group(func: &Function, block: Block) -> bool {
+    func[block].insts.iter().any(|&inst| func[inst].op == Op::Barrier && !func[inst].args.is_empty())
 }
 
 fn is_barrier(func: &Function, block: Block) -> bool {
@@ -191,6 +194,8 @@ struct Splitter<'a> {
     func: &'a mut Function,
     item: &'a dyn Fn(&mut Builder) -> Value,
     barriers: Vec<Block>,
+    /// The region that starts at each barrier.
+    numbers: FxHashMap<Block, usize>,
     live: Vec<Vec<Value>>,
     homes: SecondaryMap<Value, Block>,
     kept: FxHashMap<Value, Kept>,
@@ -226,26 +231,30 @@ impl Splitter<'_> {
     }
 
     fn region(&self, index: usize, progress: &Progress, states: Option<Slot>) -> Region {
-        let mut func = self.func.clone();
-        let exits = self.barriers.iter().copied().zip(1..).collect::<FxHashMap<Block, usize>>();
-        for &barrier in &self.barriers {
-            (func[barrier].insts, func[barrier].term) = Default::default();
-        }
+        let barrier = index.checked_sub(1).map(|barrier| self.barriers[barrier]);
+        let start = barrier.map_or(Function::ENTRY, |barrier| self.func[barrier].term.edges()[0].to);
+        let blocks = self.func.reverse_postorder_from(start, |block| !self.numbers.contains_key(&block));
+        let mut func = empty_like(self.func);
+        let mut copier = Copier::default();
+        copier.values.extend(self.func.params().iter().copied().zip(func.params().to_vec()));
+        let (exits, inside): (Vec<_>, Vec<_>) = blocks.iter().partition(|block| self.numbers.contains_key(block));
+        copier.blocks.extend(exits.iter().map(|&exit| (exit, func.add_block())));
+        copier.copy(&mut func, Some(self.func), &inside);
+
         let handed = index.checked_sub(1).map_or(Vec::new(), |barrier| self.resume(&mut func, barrier));
-        let blocks = func.reverse_postorder();
-        let is_inside: FxHashSet<_> =
-            blocks.iter().copied().filter(|&block| index == 0 || block != Function::ENTRY).collect();
+        let args = if index == 0 { func.params().to_vec() } else { Vec::new() };
+        Builder::new(&mut func, Function::ENTRY).jump(copier.blocks[&start], &args);
         let mut successors = Vec::new();
-        for block in blocks.into_iter().filter(|&block| func[block].term.edges().is_empty()).collect::<Vec<_>>() {
-            let next = exits.get(&block).copied();
-            let mut b = Builder::new(&mut func, block);
-            let live = next.map_or(&[][..], |next| &self.live[next - 1]);
-            live.iter()
-                .filter(|&&value| is_inside.contains(&self.homes[value]))
-                .for_each(|&value| self.save(&mut b, value));
-            self.record(&mut b, progress, states, next);
-            b.ret(&[]);
-            successors.extend((!successors.contains(&next)).then_some(next));
+        for block in blocks {
+            let (next, mut b) = (self.numbers.get(&block).copied(), Builder::new(&mut func, copier.blocks[&block]));
+            if b.func[b.block].term.edges().is_empty() {
+                let live = next.map_or(&[][..], |next| &self.live[next - 1]).iter();
+                live.filter(|&&value| copier.blocks.contains_key(&self.homes[value]))
+                    .for_each(|&value| self.save(&mut b, value));
+                self.record(&mut b, progress, states, next);
+                b.ret(&[]);
+                successors.extend((!successors.contains(&next)).then_some(next));
+            }
         }
         if let Some(states) = states.filter(|_| index > 0) {
             skip_unless(&mut func, |b| {
@@ -255,14 +264,12 @@ impl Splitter<'_> {
             });
         }
         variables::resolve(&mut func);
-        let mut barrier = index.checked_sub(1).into_iter().flat_map(|barrier| &self.func[self.barriers[barrier]].insts);
-        let is_sub_groups = barrier.any(|&inst| self.func[inst].op == Op::Barrier && !self.func[inst].args.is_empty());
-        Region { func: compact(&func), handed, successors, is_sub_groups }
+        let is_sub_groups = barrier.is_some_and(|barrier| waits_for_sub_group(self.func, barrier));
+        Region { func, handed, successors, is_sub_groups }
     }
 
-    /// Makes the entry block fetch what waits at a barrier and jump behind it. Gives the handoffs that it takes.
+    /// Makes the entry block fetch what waits at a barrier. Gives the handoffs that it takes.
     fn resume(&self, func: &mut Function, barrier: usize) -> Vec<usize> {
-        func[Function::ENTRY].insts.clear();
         let mut b = Builder::new(func, Function::ENTRY);
         for value in &self.live[barrier] {
             let (Kept { var, slot, handoff }, ty) = (self.kept[value], self.func.ty(*value));
@@ -274,7 +281,6 @@ impl Splitter<'_> {
             };
             b.set(var, fetched);
         }
-        b.terminate(self.func[self.barriers[barrier]].term.clone());
         self.live[barrier].iter().filter_map(|value| self.kept[value].handoff).collect()
     }
 

@@ -249,7 +249,8 @@ impl Vectorizer<'_> {
     fn serialize_from(&mut self, place: Place, start: impl FnOnce(&mut Self)) -> Option<Block> {
         let way: Vec<_> = self.levels.way_to_join(place).map(|place| (place, self.levels.between(place))).collect();
         let join = way.last().and_then(|&(last, _)| self.levels.join(last));
-        way.iter().flat_map(|(_, nodes)| nodes).chain(&join).for_each(|&node| self.reset(node));
+        let first: Vec<_> = way.iter().flat_map(|(_, nodes)| self.outermost(nodes)).chain(join).collect();
+        first.into_iter().for_each(|node| self.reset(node));
         way[1..].iter().for_each(|&((_, header), _)| self.clear_waiting(header));
         start(self);
         for (index, (place, nodes)) in way.iter().enumerate() {
@@ -262,6 +263,22 @@ impl Vectorizer<'_> {
             self.serialize(place.0, nodes, None);
         }
         join
+    }
+
+    /// The nodes that none of the others dominates. A node is reset only where its dominator runs, so that its mask is
+    /// not alive through all the code before.
+    fn outermost(&self, mut nodes: &[Block]) -> Vec<Block> {
+        let next = || {
+            let (&first, rest) = nodes.split_first()?;
+            nodes = &rest[self.dominated(first, rest)..];
+            Some(first)
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    /// How many of the nodes that follow one it dominates.
+    fn dominated(&self, node: Block, rest: &[Block]) -> usize {
+        rest.partition_point(|&other| self.levels.cfg.dominates(node, other))
     }
 
     /// Runs the nodes of a level in order. The first runs under `first_mask`, if there is one.
@@ -283,14 +300,13 @@ impl Vectorizer<'_> {
             while let Some(done) = open.pop_if(|above| !self.levels.cfg.dominates(above.node, node)) {
                 close(self, done);
             }
+            let below = index + 1..index + 1 + self.dominated(node, &nodes[index + 1..]);
             let inherited = open.last().filter(|above| self.levels.join((level, above.node)) == Some(node));
             let (mask, skip) = match inherited.map(|above| &above.mask).or(first_mask.filter(|_| index == 0)) {
                 Some(mask) => (mask.clone(), None),
-                None => {
-                    let dominated = nodes[index..].partition_point(|&other| self.levels.cfg.dominates(node, other));
-                    self.enter(level, &nodes[index..index + dominated])
-                }
+                None => self.enter(level, &nodes[index..below.end]),
             };
+            self.outermost(&nodes[below]).into_iter().for_each(|node| self.reset(node));
             match self.levels.inner_loop((level, node)) {
                 Some(id) => self.serialize_loop(id, &mask),
                 None => {
@@ -335,7 +351,7 @@ impl Vectorizer<'_> {
         self.b.block = top;
         let (lanes, nodes) = (self.waiting(header), self.levels.nodes(Some(id)));
         self.clear_waiting(header);
-        nodes[1..].iter().for_each(|&node| self.reset(node));
+
         self.serialize(Some(id), nodes, Some(&Mask::Rows(lanes)));
         let again = self.waiting(header);
         let union = self.union(&again);
