@@ -157,6 +157,7 @@ pub fn lower(
     tidy(&mut func, &general, false);
     guards::split_index_tests(&mut func);
     sink::sink_to_uses(&mut func);
+    sink::delay_loads(&mut func);
     Lowered { func: checked(func), arena, steps: job.steps, order: job.order, tiles: job.tiles }
 }
 
@@ -190,6 +191,10 @@ pub(crate) fn reshape_loops(func: &mut Function, facts: &Facts) {
 
 /// Prepares addresses and loops for code generation.
 pub(crate) fn polish(func: &mut Function, facts: &Facts, for_lanes: bool) {
+    if for_lanes {
+        let cfg = Cfg::new(func);
+        control::simplify_control(func, &cfg, control::MAX_SPECULATION_FOR_LANES);
+    }
     tidy(func, facts, false);
     hoist::hoist_invariants(func, facts);
     addresses::normalize_addresses(func, facts, for_lanes);
@@ -207,7 +212,7 @@ pub(crate) fn tidy(func: &mut Function, facts: &Facts, owns_slots: bool) {
         }
         dead_code::remove_dead_code(func, &cfg);
         let promoted = owns_slots && promote::promote_slots(func, &cfg, facts);
-        let reshaped = !promoted && control::simplify_control(func, &cfg);
+        let reshaped = !promoted && control::simplify_control(func, &cfg, control::MAX_SPECULATION);
         if reshaped {
             cfg = Cfg::new(func);
         }

@@ -18,7 +18,12 @@ impl Span {
     }
 
     pub fn does_not_wrap(&self, b: &mut Builder, is_signed: bool) -> Value {
-        b.compare(if is_signed { Condition::SLe } else { Condition::ULe }, self.low, self.high)
+        let (test, most) = if is_signed {
+            (Condition::SLe, b.ty(self.low).mask() / 2)
+        } else {
+            (Condition::ULe, b.ty(self.low).mask())
+        };
+        b.compare_const(test, self.low, most - self.length)
     }
 
     /// Holds only if comparing each lane, as operand number `moving`, with `fixed` gives `wanted`.

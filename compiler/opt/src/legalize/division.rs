@@ -3,7 +3,7 @@
 //! x86 faults on `x / 0` and `MIN / -1`; OpenCL only leaves the result unspecified. Runs after vectorization, because
 //! idle lanes may hold any divisor. Afterwards no division can fault, so generators add no checks of their own.
 
-use tandem_ir::BinaryOp::{self, AShr, Add, And, FDiv, LShr, Mul, Or, SDiv, SMulHi, SRem, Sub, UDiv, UMulHi};
+use tandem_ir::BinaryOp::{self, AShr, Add, And, FDiv, FMul, LShr, Mul, Or, SDiv, SMulHi, SRem, Sub, UDiv, UMulHi};
 use tandem_ir::{Builder, Cast, Condition, Function, Op, Rewrite, Type, Value};
 
 pub fn legalize_divisions(func: &mut Function) {
@@ -20,13 +20,11 @@ pub fn legalize_divisions(func: &mut Function) {
             Some(0) => (x, b.constant(node.ty, 1)),
             Some(bits) if is_signed => (signed_by_constant(b, x, node.ty.signed(bits)), divisor),
             Some(bits) => (unsigned_by_constant(b, x, bits), divisor),
-            None => {
+            None if !node.ty.is_vector() || node.ty.bits() > 32 => {
                 let divisor = harmless(b, x, divisor, is_signed);
-                if !node.ty.is_vector() || node.ty.bits() > 32 {
-                    return Rewrite::With(b.binary(op, x, divisor));
-                }
-                (through_floats(b, x, divisor, is_signed), divisor)
+                return Rewrite::With(b.binary(op, x, divisor));
             }
+            None => through_floats(b, x, divisor, is_signed),
         };
         Rewrite::With(if wants_quotient { quotient } else { subtract_product(b, x, quotient, divisor) })
     });
@@ -50,21 +48,35 @@ fn harmless(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) -> Value
     b.select(faults, one, divisor)
 }
 
-/// Vector units divide only floats. One with enough digits gives the exact quotient.
-fn through_floats(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) -> Value {
+/// Vector units divide only floats. One with enough digits gives the exact quotient. Also gives the divisor that counted.
+fn through_floats(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) -> (Value, Value) {
     let ty = b.ty(x);
     let (float, to_float, to_int) = match (ty.bits(), is_signed) {
         (32, false) => (Type::F64, Cast::UToF, Cast::FToU),
         (32, true) => (Type::F64, Cast::SToF, Cast::FToS),
         _ => (Type::F32, Cast::SToF, Cast::FToS),
     };
-    let [x, divisor] = [x, divisor].map(|operand| {
-        let word = b.resize(Type::I32, operand, is_signed);
+    let as_float = |b: &mut Builder, number: Value| {
+        let word = b.resize(Type::I32, number, is_signed);
         b.cast(to_float, float, word)
-    });
-    let quotient = b.binary(FDiv, x, divisor);
+    };
+    let shared = (b.func[divisor].op == Op::Splat).then(|| b.func[divisor].args[0]);
+    let (mut given, dividend) = (shared.unwrap_or(divisor), as_float(b, x));
+    let (is_zero, one) = (b.compare_const(Condition::Eq, given, 0), b.constant(b.ty(given), 1));
+    given = b.select(is_zero, one, given);
+    let by = as_float(b, given);
+    let (quotient, divisor) = if shared.is_some() {
+        // A little too large, so that a whole quotient is never missed; too little to reach the next one.
+        let more_than_one = b.constant(float, float.float_to_bits(1.0) + 4);
+        let reciprocal = b.binary(FDiv, more_than_one, by);
+        let reciprocal = b.push(Op::Splat, b.ty(dividend), &[reciprocal]);
+        (b.binary(FMul, dividend, reciprocal), b.push(Op::Splat, ty, &[given]))
+    } else {
+        (b.binary(FDiv, dividend, by), given)
+    };
+    // The least number over -1 is out of range, for which x86 gives the least number.
     let quotient = b.cast(to_int, Type::I32, quotient);
-    b.resize(ty, quotient, is_signed)
+    (b.resize(ty, quotient, is_signed), divisor)
 }
 
 fn ceil_log2(number: u64) -> u32 {

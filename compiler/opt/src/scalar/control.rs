@@ -7,17 +7,20 @@ use tandem_ir::{BinaryOp, Block, Builder, Cfg, Edge, Function, Op, Terminator, U
 use crate::analysis::use_counts;
 
 /// The most work that is done needlessly to save a branch, in simple operations.
-const MAX_SPECULATION: u32 = 8;
+pub const MAX_SPECULATION: u32 = 8;
+
+/// The same in code that is to run in lanes, which mostly runs both sides anyway.
+pub const MAX_SPECULATION_FOR_LANES: u32 = 24;
 
 /// Returns whether anything changed.
-pub fn simplify_control(func: &mut Function, cfg: &Cfg) -> bool {
+pub fn simplify_control(func: &mut Function, cfg: &Cfg, speculation: u32) -> bool {
     let mut entries = SecondaryMap::new();
     let mut is_header = SecondaryMap::new();
     for &block in &cfg.order {
         entries[block] = cfg.predecessors(block).len();
         is_header[block] = cfg.predecessors(block).iter().any(|&from| cfg.rank(from) >= cfg.rank(block));
     }
-    let mut pass = Control { uses: use_counts(func), func, entries, is_header };
+    let mut pass = Control { uses: use_counts(func), func, entries, is_header, speculation };
     let mut changed = false;
     // Backwards, so that inner branches are gone when the outer ones are looked at.
     for &block in cfg.order.iter().rev() {
@@ -38,6 +41,7 @@ struct Control<'f> {
     is_header: SecondaryMap<Block, bool>,
     /// As they were at the start, which for a block's parameters changes only when it is absorbed.
     uses: SecondaryMap<Value, u32>,
+    speculation: u32,
 }
 
 impl Control<'_> {
@@ -122,7 +126,7 @@ impl Control<'_> {
             _ => None,
         };
         let is_own = self.entries[edge.to] == 1 && edge.to != from && data.cold == self.func[from].cold;
-        (is_own && data.insts.len() <= MAX_SPECULATION as usize).then(|| data.insts.iter().map(cost).sum())?
+        (is_own && data.insts.len() <= self.speculation as usize).then(|| data.insts.iter().map(cost).sum())?
     }
 
     /// Replaces a branch whose sides meet again at once.
@@ -140,7 +144,7 @@ impl Control<'_> {
         let Some(((join, cost_a), (_, cost_b))) = meeting else { return false };
         let params = &self.func[join].params;
         if edges[0].to != edges[1].to
-            && (cost_a + cost_b + params.len() as u32 / 2 > MAX_SPECULATION
+            && (cost_a + cost_b + params.len() as u32 / 2 > self.speculation
                 || params.iter().any(|&param| self.func.ty(param).is_vector()))
         {
             return false;

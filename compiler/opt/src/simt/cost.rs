@@ -35,7 +35,8 @@ pub fn left_by_packing(func: &Function, facts: &Facts, unit: VectorUnit) -> f32 
             |&block: &Block| func[block].insts.iter().map(work).sum::<f32>() * TRIPS.powi(loops.depth(block) as i32);
         cfg.order.iter().map(in_block).sum::<f32>()
     };
-    if func.instructions().filter(|&inst| matches!(func[inst].op, Op::Store(_))).count() < 2 {
+    let stores = func.instructions().filter(|&inst| matches!(func[inst].op, Op::Store(_))).count();
+    if stores < 2 && func.blocks.values().skip(1).all(|block| block.params.len() < 4 || block.loop_hints.is_none()) {
         return 1.0;
     }
     let mut packed = func.clone();

@@ -25,7 +25,7 @@ impl Writer {
         let ids: &[_] =
             if self.sees_groups { &["x", "y", "me", "(int)get_local_id(0)"] } else { &["x", "x", "y", "(int)id"] };
         let (id, uniform) = (self.pick(ids), self.uniform());
-        match self.rng.u8(..12) {
+        match self.rng.u8(..15) {
             0 => format!("({id} + {uniform})"),
             1 => format!("({id} * {} + {uniform})", self.rng.u8(2..6)),
             2 => format!("(2000 - {id})"),
@@ -36,6 +36,9 @@ impl Writer {
             7 => format!("(uchar)({id} + 240)"),
             8 => format!("({id} > {uniform} ? {id} - 1 : 0)"),
             9 => format!("(y * 7 + {uniform})"),
+            10 => format!("({id} {} {uniform})", self.pick(&["^", "|"])),
+            11 => format!("({id} {} {uniform} ? {id} + 2 : {id})", self.pick(&["==", "<", "!="])),
+            12 => format!("({id} % 64 * n)"),
             _ => id.into(),
         }
     }

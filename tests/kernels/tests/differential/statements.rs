@@ -7,7 +7,7 @@ use crate::expressions::INTEGERS;
 
 /// The `ulong`s of input, and those of output for each work-item.
 pub const INPUTS: usize = 32768;
-pub const OUTPUTS: usize = 12;
+pub const OUTPUTS: usize = 24;
 
 pub struct Writer {
     pub rng: Rng,
@@ -70,6 +70,8 @@ impl Writer {
         self.names += 1;
         let name = self.names;
         match self.rng.u8(..if may_nest { 24 } else { 13 }) {
+            3 => self.walk(),
+            4 if scope.is_uniform && self.may_read_local => self.together(),
             5 => format!("{} = {};\n", self.pick(&["f", "d"]), self.float(2)),
             6 => format!("own[{} & 7] = {};\n", self.index(), self.integer("int", 1)),
             7 => self.store(),
@@ -113,12 +115,47 @@ impl Writer {
         let ty = self.pick(&INTEGERS);
         let value = self.integer(ty, 2);
         // Each kind of access has its own part of the output, since their elements differ in size.
-        match self.rng.u8(..5) {
+        match self.rng.u8(..6) {
             0 => format!("vstore2((uint2)({value}, v1), id, (global uint *)out);\n"),
             1 => format!("vstore4((uchar4)({value}, v1, v2, 3), id, (global uchar *)(out + items));\n"),
             2 => format!("((global short *)(out + 2 * items))[items - 1 - id] = {value};\n"),
             3 => format!("((global int *)(out + 3 * items))[id] += (uint){value};\n"),
+            4 => format!(
+                "vstore4((int4)({value}, v1, v2, v3), 3 * (items - 1 - id), (global int *)(out + 18 * items));\n"
+            ),
             _ => format!("out[10 * items + 2 * id + (v2 & 1)] = {value};\n"),
+        }
+    }
+
+    /// A short loop over neighbouring elements.
+    fn walk(&mut self) -> String {
+        let (ty, index, length) = (self.pick(&INTEGERS), self.index(), self.pick(&["n", "n % 12", "8"]));
+        let element = format!("((global const {ty} *)in)");
+        match self.rng.u8(..3) {
+            0 => format!("for (int k = 0; k < {length}; k++) v3 = 3ul * v3 + {element}[{index} * 17 + k];\n"),
+            1 => format!("for (int k = max({index} - 2, 0); k <= min({index} + 2, n); k++) v3 ^= {element}[k];\n"),
+            _ => format!(
+                "for (int k = 0; k < min({length}, 12); k++) ((global uint *)(out + 12 * items))[12 * id + k] += v3 ^= {element}[k];\n"
+            ),
+        }
+    }
+
+    /// Something that the whole group does.
+    fn together(&mut self) -> String {
+        let (ty, limit) = (self.pick(&["uint", "ulong"]), self.uniform());
+        let (value, member) = (self.integer(ty, 1), self.index());
+        match self.rng.u8(..5) {
+            0 => format!("v4 = {}_group_{}({value});\n", self.pick(&["sub", "sub", "work"]), self.pick(&COLLECTIVES)),
+            1 => format!("v4 = sub_group_shuffle({value}, {member} % get_sub_group_size());\n"),
+            2 => format!("v4 ^= sub_group_ballot({}).x;\n", self.condition(1)),
+            _ => {
+                let test = format!(
+                    "{} {} {limit}",
+                    self.pick(&["me", "get_local_id(0)", "2 * me"]),
+                    self.pick(&["<", "<=", "=="])
+                );
+                format!("barrier(CLK_LOCAL_MEM_FENCE);\nif ({test}) shared[me] += v4;\nbarrier(CLK_LOCAL_MEM_FENCE);\n")
+            }
         }
     }
 
@@ -143,6 +180,8 @@ impl Writer {
         }
     }
 }
+
+const COLLECTIVES: [&str; 3] = ["reduce_add", "scan_inclusive_max", "scan_exclusive_min"];
 
 /// Their order does not matter.
 const ATOMICS: [&str; 3] = ["atomic_add(totals", "atomic_max(totals + 1", "atomic_xor(totals + 2 + (x & 1)"];

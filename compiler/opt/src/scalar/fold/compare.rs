@@ -81,14 +81,23 @@ impl Simplifier<'_> {
         Some(self.emit(Op::Select, mask, &[test, yes, no], Flags::empty()))
     }
 
-    /// Compares 64-bit numbers in 32 bits where both fit.
+    /// Compares at the least width that holds both numbers.
     fn compare_narrower(&mut self, condition: Condition, a: Value, b: Value) -> Option<Value> {
-        let ty = self.func.ty(a);
-        let fit = [a, b].iter().all(|&side| self.range(side).fits(Type::I32) && self.narrows_for_free(side, 32));
-        (ty.lane_type() == Type::I64 && fit).then(|| {
-            let [a, b] = [a, b].map(|side| self.cast(Cast::Trunc, ty.with_lane_type(Type::I32), side));
-            self.compare(condition, a, b)
-        })
+        let (ty, both) = (self.func.ty(a), self.range(a).union(self.range(b)));
+        let unsigned = match condition {
+            SLt => ULt,
+            SLe => ULe,
+            other => other,
+        };
+        let mut widths = [Type::I8, Type::I16, Type::I32].into_iter().filter(|narrow| narrow.bits() < ty.bits());
+        let (narrow, condition) = widths.find_map(|narrow| {
+            let fits_unsigned = both.is_natural() && both.max <= narrow.mask().into() && narrow != Type::I32;
+            let condition = if both.fits(narrow) { condition } else { fits_unsigned.then_some(unsigned)? };
+            let is_free = ty.is_int() && [a, b].iter().all(|&side| self.narrows_for_free(side, narrow.bits()));
+            is_free.then_some((narrow, condition))
+        })?;
+        let [a, b] = [a, b].map(|side| self.cast(Cast::Trunc, ty.with_lane_type(narrow), side));
+        Some(self.compare(condition, a, b))
     }
 
     pub(super) fn fold_select(&mut self, ty: Type, condition: Value, a: Value, b: Value) -> Option<Value> {

@@ -21,9 +21,25 @@ impl Vectorizer<'_> {
 
     /// Defines the first lane and the guard of an instruction that is likely to be linear.
     pub(super) fn speculate(&mut self, inst: Value, node: &Node, row: u16) {
+        use BinaryOp::{SMax, SMin, UMax, UMin};
         let strides: Vec<_> = node.args.iter().map(|&arg| self.form(arg).stride()).collect();
         let mut relied_on = &node.args[..];
         let (first, own_guard) = match (node.op, &strides[..]) {
+            (Op::Select, &[test, yes, no]) if test != Some(0) && yes == no => {
+                relied_on = &node.args[1..];
+                let [holds, fails] = [true, false].map(|wanted| self.is_everywhere(node.args[0], row, wanted));
+                let [yes, no] = [1, 2].map(|side| self.first(node.args[side], row));
+                (self.b.select(holds, yes, no), Some(self.b.binary(BinaryOp::Or, holds, fails)))
+            }
+            (Op::Binary(op @ (SMin | SMax | UMin | UMax)), _)
+                if let Some(moving) = strides.iter().position(|&stride| stride != Some(0)) =>
+            {
+                let (operand, bound) = (node.args[moving], self.first(node.args[1 - moving], row));
+                let test = if matches!(op, SMin | SMax) { Condition::SLe } else { Condition::ULe };
+                let passes =
+                    self.span(operand, row).compares(&mut self.b, test, matches!(op, SMax | UMax).into(), bound, true);
+                (self.first(operand, row), Some(passes))
+            }
             (Op::Select, &[test, yes, no]) if test != Some(0) || yes != no => {
                 let side = if yes == self.form(inst).stride() { 1 } else { 2 };
                 relied_on = &node.args[side..=side];
@@ -31,8 +47,7 @@ impl Vectorizer<'_> {
             }
             _ => {
                 let moving = strides.iter().position(|&stride| stride != Some(0));
-                let first = self.on_first_lane(node, row);
-                (first, moving.and_then(|moving| self.stays_linear(node, moving, first, row)))
+                (self.on_first_lane(node, row), moving.and_then(|moving| self.stays_linear(node, moving, row)))
             }
         };
         let guards: Vec<_> = relied_on.iter().filter_map(|&arg| self.guard(arg, row)).chain(own_guard).collect();
@@ -42,20 +57,14 @@ impl Vectorizer<'_> {
     }
 
     /// What must hold for an operation to keep the lanes of its operand number `moving` in step.
-    fn stays_linear(&mut self, node: &Node, moving: usize, result: Value, row: u16) -> Option<Value> {
-        use BinaryOp::{AShr, Add, And, LShr, Or, SDiv, SMax, SMin, SRem, UDiv, UMax, UMin, URem, Xor};
+    fn stays_linear(&mut self, node: &Node, moving: usize, row: u16) -> Option<Value> {
+        use BinaryOp::{AShr, Add, And, LShr, Or, SDiv, SRem, UDiv, URem, Xor};
         let operand = node.args[moving];
         let ends = [self.first(operand, row), self.last(operand, row)];
         let other = node.args.get(1 - moving.min(1)).map(|&other| self.first(other, row));
         Some(match (node.op, other) {
             (Op::Cast(Cast::SExt), _) if node.flags.contains(Flags::NSW) => return None,
             (Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), _) => self.does_not_wrap(operand, row, cast == Cast::SExt),
-            (Op::Binary(op @ (SMin | SMax | UMin | UMax)), Some(bound)) => {
-                let at_last = self.b.binary(op, ends[1], bound);
-                let [a, b] = [(result, ends[0]), (at_last, ends[1])].map(|(a, b)| self.b.compare(Condition::Eq, a, b));
-                let (passes, in_order) = (self.both(a, b), self.does_not_wrap(operand, row, matches!(op, SMin | SMax)));
-                self.both(passes, in_order)
-            }
             // Inverting every bit turns the stride round, whatever the lanes are.
             (Op::Binary(Xor), _) if self.source.as_signed(node.args[1]) == Some(-1) => return None,
             (Op::Binary(op @ (And | Or | Xor)), Some(mask)) => {
