@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::expressions::INTEGERS;
 
 /// The `ulong`s of input, and those of output for each work-item.
-pub const INPUTS: usize = 32768;
+pub const INPUTS: usize = 65536;
 pub const OUTPUTS: usize = 24;
 
 pub struct Writer {
@@ -132,7 +132,7 @@ impl Writer {
         let (ty, index, length) = (self.pick(&INTEGERS), self.index(), self.pick(&["n", "n % 12", "8"]));
         let element = format!("((global const {ty} *)in)");
         match self.rng.u8(..3) {
-            0 => format!("for (int k = 0; k < {length}; k++) v3 = 3ul * v3 + {element}[{index} * 17 + k];\n"),
+            0 => format!("for (int k = 0; k < {length}; k++) v3 = 3ul * v3 + {element}[{index} * 7 + k];\n"),
             1 => format!("for (int k = max({index} - 2, 0); k <= min({index} + 2, n); k++) v3 ^= {element}[k];\n"),
             _ => format!(
                 "for (int k = 0; k < min({length}, 12); k++) ((global uint *)(out + 12 * items))[12 * id + k] += v3 ^= {element}[k];\n"
