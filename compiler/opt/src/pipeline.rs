@@ -117,7 +117,8 @@ pub fn lower(
         contract::fuse_multiply_add(&mut func);
     }
     // Only now, so that the same operations are fused with and without them.
-    if tailoring.insert_constants(&mut func) {
+    if !tailoring.constants.is_empty() {
+        tailoring.insert_constants(kernel, &mut func);
         tidy(&mut func, &facts, true);
         reshape_loops(&mut func, &facts);
     }

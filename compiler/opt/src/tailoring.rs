@@ -1,15 +1,26 @@
 //! What a kernel that has run for long is made to measure for.
 
-use tandem_ir::{Function, Kernel, Op, ParamKind, Query, Rewrite};
+use rustc_hash::FxHashSet;
+use tandem_ir::{Function, ImageDescriptor, Kernel, Op, ParamKind, Query, Value};
 
-use crate::analysis::use_counts;
+use crate::analysis::memory::split_offset;
+use crate::analysis::uses;
 use crate::edit::variables::map_uses;
 use crate::simt::Tile;
 
+/// Each is compared at every launch.
+const MAX_NUMBERS: usize = 64;
+
 /// An integer that a launch gives to a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Number {
     Argument(usize),
+    /// Part of a struct, or of an image's descriptor.
+    Field {
+        argument: usize,
+        offset: usize,
+        bytes: usize,
+    },
     Query(Query, u8),
 }
 
@@ -22,44 +33,44 @@ pub struct Tailoring {
 
 /// The numbers that a flattened kernel uses.
 pub fn numbers(kernel: &Kernel, func: &Function) -> Vec<Number> {
-    let uses = use_counts(func);
-    let arguments = kernel.params.iter().zip(func.params()).enumerate().filter_map(|(index, (param, &value))| {
-        let is_number = matches!(param.kind, ParamKind::Scalar | ParamKind::Sampler) && func.ty(value).is_int();
-        (is_number && func.ty(value).bits() <= 64 && uses[value] > 0).then_some(Number::Argument(index))
-    });
-    let mut numbers: Vec<_> = arguments.collect();
-    for inst in func.instructions() {
-        if let Op::Query(query @ (Query::GlobalSize | Query::NumGroups | Query::GlobalOffset), dimension) =
-            func[inst].op
-            && !numbers.contains(&Number::Query(query, dimension))
-        {
-            numbers.push(Number::Query(query, dimension));
+    let (mut seen, blocks) = (FxHashSet::default(), func.reverse_postorder());
+    let used = blocks.iter().flat_map(|&block| uses(func, block)).filter_map(|value| Number::of(kernel, func, value));
+    used.filter(|&number| seen.insert(number)).take(MAX_NUMBERS).collect()
+}
+
+impl Number {
+    fn of(kernel: &Kernel, func: &Function, value: Value) -> Option<Self> {
+        let node = Some(&func[value]).filter(|node| node.ty.is_int() && (8..=64).contains(&node.ty.bits()))?;
+        let argument = |value: Value| func.params().iter().zip(&kernel.params).position(|(&param, _)| param == value);
+        match node.op {
+            Op::Param => argument(value).map(Self::Argument),
+            Op::Query(query @ (Query::GlobalSize | Query::NumGroups | Query::GlobalOffset), dimension) => {
+                Some(Self::Query(query, dimension))
+            }
+            Op::Load(mem) if !mem.volatile => {
+                let (base, offset) = split_offset(func, node.args[0]);
+                let argument = argument(base)?;
+                let size = match kernel.params[argument].kind {
+                    ParamKind::Bytes { size, .. } => size as usize,
+                    ParamKind::Image { .. } => size_of::<ImageDescriptor>(),
+                    _ => return None,
+                };
+                let (offset, bytes) = (usize::try_from(offset).ok()?, node.ty.bytes() as usize);
+                (offset + bytes <= size).then_some(Self::Field { argument, offset, bytes })
+            }
+            _ => None,
         }
     }
-    numbers
 }
 
 impl Tailoring {
-    /// Returns whether there were any.
-    pub(crate) fn insert_constants(&self, func: &mut Function) -> bool {
-        let value_of = |number| self.constants.iter().find(|(known, _)| *known == number).map(|&(_, bits)| bits);
-        if self.constants.is_empty() {
-            return false;
-        }
-        let params = func.params().to_vec();
+    pub(crate) fn insert_constants(&self, kernel: &Kernel, func: &mut Function) {
         for block in func.reverse_postorder() {
             map_uses(func, block, |b, value| {
-                let index = (b.func[value].op == Op::Param).then(|| params.iter().position(|&param| param == value));
-                let bits = index.flatten().and_then(|index| value_of(Number::Argument(index)));
-                bits.map_or(value, |bits| b.constant(b.ty(value), bits))
+                let number = Number::of(kernel, b.func, value);
+                let constant = number.and_then(|number| self.constants.iter().find(|(known, _)| *known == number));
+                constant.map_or(value, |&(_, bits)| b.constant(b.ty(value), bits))
             });
         }
-        func.rewrite(|b, _, node| match node.op {
-            Op::Query(query, dimension) if let Some(bits) = value_of(Number::Query(query, dimension)) => {
-                Rewrite::With(b.constant(node.ty, bits))
-            }
-            _ => Rewrite::Keep,
-        });
-        true
     }
 }

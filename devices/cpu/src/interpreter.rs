@@ -12,6 +12,7 @@ use tandem_services::HostFunction;
 
 use crate::Image;
 use crate::jobs::local_size;
+use crate::version::little_endian;
 
 /// # Safety
 /// The launch's addresses are valid, and the kernel keeps within its objects.
@@ -25,9 +26,7 @@ pub unsafe fn run(image: &Image, launch: &Launch) -> Result<(), String> {
         let (memory, locals) = Default::default();
         let mut group = Group { image, kernel, range, enqueued, size, id, item: [0; 3], memory, locals };
         let argument = |(arg, param): (&Arg, &Param)| match *arg {
-            Arg::Bytes(ref bytes) if !matches!(param.kind, ParamKind::Bytes { .. }) => {
-                Ok(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-            }
+            Arg::Bytes(ref bytes) if !matches!(param.kind, ParamKind::Bytes { .. }) => Ok(little_endian(bytes)),
             Arg::Bytes(ref bytes) => Ok(bytes.as_ptr() as u64),
             Arg::Memory { address, .. } | Arg::Pipe(address) => Ok(address as u64),
             Arg::Local(size) => group.reserve(Space::Local, size, 128),

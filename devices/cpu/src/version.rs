@@ -1,7 +1,7 @@
 //! One piece of machine code for a kernel, and the launches that it is right for.
 
 use smallvec::SmallVec;
-use tandem_ir::Query;
+use tandem_ir::{ImageDescriptor, Query};
 use tandem_jit::Executable;
 use tandem_opt::{ArenaSize, Estimate, Number};
 use tandem_runtime::device::{Arg, Launch};
@@ -26,10 +26,8 @@ pub(crate) struct Given {
 impl Given {
     pub fn new(numbers: &[Number], Launch { range, args, .. }: &Launch, local: [u64; 3]) -> Self {
         let value = |number: Number| match number {
-            Number::Argument(index) => match &args[index] {
-                Arg::Bytes(bytes) => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
-                _ => unreachable!("a number is passed as its bytes"),
-            },
+            Number::Argument(index) => little_endian(contents(&args[index])),
+            Number::Field { argument, offset, bytes } => little_endian(&contents(&args[argument])[offset..][..bytes]),
             Number::Query(Query::GlobalOffset, at) => range.offset[usize::from(at)],
             Number::Query(Query::NumGroups, at) => range.global[usize::from(at)].div_ceil(local[usize::from(at)]),
             Number::Query(_, at) => range.global[usize::from(at)],
@@ -38,9 +36,26 @@ impl Given {
     }
 }
 
+fn contents(arg: &Arg) -> &[u8] {
+    match *arg {
+        Arg::Bytes(ref bytes) => bytes,
+        // SAFETY: the only memory with numbers is an image's descriptor, which lasts unchanged for as long as its launch.
+        Arg::Memory { address, .. } => unsafe {
+            std::slice::from_raw_parts(address as *const u8, size_of::<ImageDescriptor>())
+        },
+        Arg::Local(_) | Arg::Pipe(_) => &[],
+    }
+}
+
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 impl Version {
     pub fn fits(&self, given: &Given) -> bool {
-        self.constants.iter().all(|constant| given.numbers.contains(constant))
+        // Both lists are in the same order.
+        let mut numbers = given.numbers.iter();
+        self.constants.iter().all(|constant| numbers.any(|number| number == constant))
             && (0..3).all(|at| given.size[at].is_multiple_of(self.multiple[at]))
     }
 }
