@@ -267,6 +267,8 @@ impl Solver<'_> {
                 let period = constant.and_then(|mask| 1u64.checked_shl(mask.trailing_ones()));
                 outlasts(period.unwrap_or(u64::MAX), a).then_some(Form::Likely(a))
             }
+            // Where this one fails, the lanes are still a vector in another order.
+            (Op::Binary(Xor), &[Some(1), Some(0)] | &[Some(0), Some(1)]) if is_short(1) => Some(Form::Likely(1)),
             (Op::Binary(Or | Xor), &[Some(a), Some(0)] | &[Some(0), Some(a)]) => {
                 let period = constant.and_then(|mask| 1u64.checked_shl(mask.trailing_zeros()));
                 outlasts(period.unwrap_or(u64::MAX), a).then_some(Form::Likely(a))

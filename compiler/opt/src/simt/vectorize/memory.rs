@@ -24,18 +24,63 @@ impl Vectorizer<'_> {
             return self.indexed(access, address);
         }
         let guard = self.guard(address, row);
-        self.either_way(
-            guard,
-            |this, holds| if holds { this.direct(access, address) } else { this.indexed(access, address) },
-        );
+        self.either_way(guard, |this, holds| match this.flipped_bits(address) {
+            _ if holds => this.direct(access, address, None),
+            Some([index, flips]) if this.stride(address) > 0 => {
+                let [index, flips] = [index, flips].map(|value| {
+                    let first = this.first(value, row);
+                    this.b.binary_const(BinaryOp::And, first, u64::from(ty.lanes) - 1)
+                });
+                let is_aligned = this.b.compare_const(Condition::Eq, index, 0);
+                this.either_way(Some(is_aligned), |this, holds| {
+                    if holds { this.direct(access, address, Some(flips)) } else { this.indexed(access, address) }
+                });
+            }
+            _ => this.indexed(access, address),
+        });
     }
 
-    /// Lanes at one address, or side by side in either direction.
-    fn direct(&mut self, access @ Access { inst, row, mem, ty, .. }: Access, address: Value) {
+    /// Finds `index ^ flips` as the one part of an address that varies, as where partners exchange values.
+    fn flipped_bits(&self, value: Value) -> Option<[Value; 2]> {
+        let node = &self.source[value];
+        let mut moving = node.args.iter().copied().filter(|&arg| self.form(arg) != Form::UNIFORM);
+        let (Some(index), None) = (moving.next(), moving.next()) else { return None };
+        match node.op {
+            Op::Binary(BinaryOp::Xor)
+                if [index, value].map(|value| self.form(value)) == [Form::Linear(1), Form::Likely(1)] =>
+            {
+                Some([index, node.args[usize::from(node.args[0] == index)]])
+            }
+            Op::PtrAdd | Op::Binary(BinaryOp::Add | BinaryOp::Shl) => self.flipped_bits(index),
+            Op::Cast(Cast::SExt) if node.flags.contains(Flags::NSW) => self.flipped_bits(index),
+            _ => None,
+        }
+    }
+
+    /// Gives each lane the value of the one whose number differs in these bits.
+    fn flip_lanes(&mut self, vector: Value, flips: Value) -> Value {
+        let lanes = u64::from(self.tile.lanes);
+        (0..lanes.ilog2()).fold(vector, |vector, bit| {
+            let flipped = self.shuffle(&[vector], (0..lanes).map(|lane| lane ^ 1 << bit));
+            let wanted = self.b.binary_const(BinaryOp::And, flips, 1 << bit);
+            let is_wanted = self.b.compare_const(Condition::Ne, wanted, 0);
+            self.b.select(is_wanted, flipped, vector)
+        })
+    }
+
+    /// Lanes at one address, or side by side: in either direction, or with some bits of their numbers flipped.
+    fn direct(&mut self, access @ Access { inst, row, mem, ty, .. }: Access, address: Value, flips: Option<Value>) {
         let stride = self.stride(address);
-        let start = if stride < 0 { self.last(address, row) } else { self.first(address, row) };
-        let in_order = |this: &mut Self, vector: Value| {
-            if stride < 0 { this.shuffle(&[vector], (0..ty.lanes.into()).rev()) } else { vector }
+        let mut start = if stride < 0 { self.last(address, row) } else { self.first(address, row) };
+        if let Some(flips) = flips {
+            let ahead = self.b.resize(Type::I64, flips, false);
+            let back = self.b.binary_const(BinaryOp::Mul, ahead, -stride as u64);
+            start = self.b.ptr_add(start, back);
+        }
+        let in_order = |this: &mut Self, vector: Value| match flips {
+            Some(flips) => this.flip_lanes(vector, flips),
+            None if stride < 0 => this.shuffle(&[vector], (0..ty.lanes.into()).rev()),
+            None => vector,
         };
         let [stored, mut lanes] =
             [access.stored, access.lanes].map(|vector| vector.map(|vector| in_order(self, vector)));
