@@ -1,5 +1,7 @@
 //! Times kernels and FPGA designs on any OpenCL runtimes, side by side, each workload in a fresh process.
 
+mod chain;
+mod host_pipe;
 mod measure;
 mod workloads;
 
@@ -59,6 +61,11 @@ fn compare(options: &Options, side: usize) -> Result<()> {
         ratios.push([ratio(|result| result.seconds), ratio(|result| result.first), ratio(|result| result.memory)]);
         let times: String = results.iter().map(|result| format!("{:10.4}", result.seconds * 1e3)).collect();
         println!("{name:18}{times} ms{:8.2}x   first {:.1} ms", ratios[ratios.len() - 1][0], own.first * 1e3);
+        if let Some((stages, words)) = workloads::fpga::chain(name, side) {
+            let [own, by_hand] = [own.seconds, chain::seconds(stages, words)]
+                .map(|time| time * 1e9 / (words as f64 * f64::from(stages + 1)));
+            println!("{:18}{own:10.2} ns per word and channel; Rust state machines take {by_hand:.2}", "");
+        }
     }
     let [speed, first, memory] =
         [0, 1, 2].map(|at| (ratios.iter().map(|ratios| ratios[at].ln()).sum::<f64>() / ratios.len() as f64).exp());

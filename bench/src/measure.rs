@@ -1,6 +1,7 @@
 //! Runs one workload on the runtime that the environment names.
 
 use std::ptr;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow};
@@ -8,7 +9,10 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, Device, get_all_devices};
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, ClMem, Image};
+use opencl3::memory::{
+    Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_HOST_WRITE_ONLY, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_ONLY, CL_RGBA,
+    CL_UNORM_INT8, ClMem, Image, Pipe,
+};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
@@ -32,7 +36,9 @@ pub fn measure(suite: Suite, workload: &Workload) -> Result<Measurement> {
     let context = Context::from_device(&Device::new(*get_all_devices(kind)?.first().context("no such device")?))?;
     let mut rng = fastrand::Rng::with_seed(1);
     let args = workload.launches.iter().flat_map(|launch| &launch.args);
-    let buffers = args.map(|&arg| Ok((arg, upload(&context, arg, &mut rng)?))).collect::<Result<Vec<_>>>()?;
+    let mut pipe = None;
+    let buffers =
+        args.map(|&arg| Ok((arg, upload(&context, arg, &mut rng, &mut pipe)?))).collect::<Result<Vec<_>>>()?;
     let queues =
         workload.launches.iter().map(|_| CommandQueue::create_default(&context, 0)).collect::<Result<Vec<_>, _>>()?;
 
@@ -59,6 +65,11 @@ pub fn measure(suite: Suite, workload: &Workload) -> Result<Measurement> {
             }?;
             queue.flush()?;
         }
+        for bound in &buffers {
+            if let (Arg::HostPipe(count), Memory::Pipe(pipe)) = bound {
+                crate::host_pipe::feed(Device::new(context.default_device()), pipe, *count)?;
+            }
+        }
         queues.iter().try_for_each(CommandQueue::finish)?;
         anyhow::Ok(start.elapsed().as_secs_f64())
     };
@@ -83,17 +94,22 @@ enum Memory {
     None,
     Buffer(Buffer<u32>),
     Image(Image),
+    Pipe(Rc<Pipe>),
 }
 
 type Bound = (Arg, Memory);
 
-fn upload(context: &Context, arg: Arg, rng: &mut fastrand::Rng) -> Result<Memory> {
+fn upload(context: &Context, arg: Arg, rng: &mut fastrand::Rng, pipe: &mut Option<Rc<Pipe>>) -> Result<Memory> {
+    // SAFETY: the context is valid.
+    let new_pipe = |flags, depth| unsafe { Pipe::create(context, flags, 4, depth) }.map(Rc::new);
     let mut words: Vec<_> = match arg {
         Arg::Floats(count) => (0..count).map(|_| rng.f32().to_bits()).collect(),
         Arg::Words(count) | Arg::Sorted(count) => (0..count).map(|_| rng.u32(..)).collect(),
         Arg::FloatOutput(count) | Arg::WordOutput(count) => vec![0; count],
         Arg::Image(side) => (0..side * side).map(|_| rng.u32(..)).collect(),
         Arg::Int(_) | Arg::Local(_) => return Ok(Memory::None),
+        Arg::Pipe(depth) => return Ok(Memory::Pipe(pipe.get_or_insert(new_pipe(0, depth)?).clone())),
+        Arg::HostPipe(_) => return Ok(Memory::Pipe(new_pipe(CL_MEM_READ_ONLY | CL_MEM_HOST_WRITE_ONLY, 1024)?)),
     };
     if matches!(arg, Arg::Sorted(_)) {
         words.sort_unstable();
@@ -122,6 +138,7 @@ fn bind<'a>(program: &Program, launch: &Launch, args: &mut impl Iterator<Item = 
                 (Arg::Local(words), _) => kernel.set_arg_local_buffer(index, 4 * words),
                 (_, Memory::Buffer(buffer)) => kernel.set_arg(index, &buffer.get()),
                 (_, Memory::Image(image)) => kernel.set_arg(index, &image.get()),
+                (_, Memory::Pipe(pipe)) => kernel.set_arg(index, &pipe.get()),
                 (_, Memory::None) => unreachable!("every other argument has memory"),
             }
         }?;

@@ -1,7 +1,7 @@
 //! What is timed. Every workload has one output, which is its first buffer that is not an input.
 
 mod cpu;
-mod fpga;
+pub mod fpga;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Suite {
@@ -21,6 +21,10 @@ pub enum Arg {
     Local(usize),
     /// A square of random RGBA bytes with this side.
     Image(usize),
+    /// The one pipe of the workload, which holds this many words.
+    Pipe(u32),
+    /// A pipe to which the host writes this many words.
+    HostPipe(usize),
 }
 
 pub struct Launch {
