@@ -52,6 +52,7 @@ pub struct Ring<'a>(NonNull<Header>, std::marker::PhantomData<&'a ()>);
 impl<'a> Ring<'a> {
     /// # Safety
     /// `address` came from [`Self::address`], and its [`Rings`] outlive the result.
+    #[inline]
     pub unsafe fn at(address: usize) -> Self {
         // SAFETY: no ring lies at address zero.
         Self(unsafe { NonNull::new_unchecked(address as *mut Header) }, std::marker::PhantomData)
@@ -63,15 +64,18 @@ impl<'a> Ring<'a> {
         packets.min(1 << 62).next_multiple_of(align_of::<Header>() as u64) + size_of::<Header>() as u64
     }
 
+    #[inline]
     pub(crate) fn header(self) -> &'a Header {
         // SAFETY: the ring lives for 'a, and what changes in its header is atomic.
         unsafe { self.0.as_ref() }
     }
 
+    #[inline]
     pub fn address(self) -> usize {
         self.0.as_ptr() as usize
     }
 
+    #[inline]
     pub fn capacity(self) -> u64 {
         self.header().capacity.into()
     }
@@ -81,11 +85,13 @@ impl<'a> Ring<'a> {
     }
 
     /// How many packets the ring holds.
+    #[inline]
     pub fn fill(self) -> u64 {
         self.header().written.load(Relaxed).saturating_sub(self.header().read.load(Relaxed))
     }
 
     /// Grows with every packet that enters or leaves.
+    #[inline]
     pub fn traffic(self) -> u64 {
         self.header().written.load(Relaxed) + self.header().read.load(Relaxed)
     }
@@ -100,6 +106,11 @@ impl<'a> Ring<'a> {
         self.header().read.store(self.header().written.load(Relaxed), Relaxed);
     }
 
+    /// What [`crate::Inline::is_ready`] computes.
+    pub fn is_ready(self, end: End) -> bool {
+        if end == End::Read { self.fill() > 0 } else { self.fill() < self.header().room.load(Relaxed) }
+    }
+
     /// How many packets could pass through this end now.
     pub fn available(self, end: End) -> u64 {
         match end {
@@ -108,6 +119,7 @@ impl<'a> Ring<'a> {
         }
     }
 
+    #[inline]
     pub fn waiter(self) -> &'a AtomicPtr<c_void> {
         &self.header().waiter
     }

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::fiber::{self, Context};
@@ -26,6 +27,8 @@ pub struct Engine {
     /// Tasks that only spin, and the progress at which they were last looked at.
     resting: RefCell<Vec<*const Task>>,
     rested_at: Cell<u64>,
+    /// Tasks that wait for a ring whose other end is with another engine.
+    afar: RefCell<Vec<*const Task>>,
     /// The task that has just ended.
     pub ended: Cell<Option<*const Task>>,
     /// With a seed: how many more transfers the running task may make.
@@ -35,8 +38,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(waker: Waker) -> Box<Self> {
-        let engine = Box::new(Self { waker: Some(waker), ..Self::default() });
+    pub fn new(waker: Option<Waker>) -> Box<Self> {
+        let engine = Box::new(Self { waker, ..Self::default() });
         engine.tail.set(&engine.head);
         engine
     }
@@ -50,11 +53,13 @@ impl Engine {
         self.switches.get() - self.vain_switches.get()
     }
 
+    #[inline]
     pub fn push(&self, task: &Task) {
         // SAFETY: the tail is the head or a task's link, and tasks leave the queue before they are dropped.
         unsafe { &*self.tail.replace(&task.next) }.set(task);
     }
 
+    #[inline]
     pub fn pop(&self) -> Option<&Task> {
         // SAFETY: as in `push`.
         let task = unsafe { self.head.get().as_ref() }?;
@@ -80,6 +85,16 @@ impl Engine {
         self.limit.set(limit);
         // SAFETY: a task in the queue is prepared or suspended.
         unsafe { fiber::switch(&self.home, &task.context) }
+    }
+
+    /// From home: runs tasks for this many switches, or until none can run or one ends.
+    pub fn run_for(&self, switches: u64) {
+        let end = self.switches() + switches;
+        while self.switches() < end && self.ended.get().is_none() {
+            self.rouse_after(self.progress());
+            let Some(next) = self.pop() else { break };
+            self.run(next, end);
+        }
     }
 
     /// From a task: lets the next one run. Somebody must have queued this task, or will.
@@ -131,6 +146,40 @@ impl Engine {
             }
             task.resting.get()
         });
+    }
+
+    pub fn wait_afar(&self, task: &Task) {
+        self.afar.borrow_mut().push(task);
+    }
+
+    /// Queues the tasks for which another engine has moved a packet.
+    pub fn look_afar(&self) {
+        self.afar.borrow_mut().retain(|&task| {
+            // SAFETY: tasks only wait afar within a round, during which none is dropped.
+            let task = unsafe { &*task };
+            let is_ready = task.can_transfer();
+            if is_ready {
+                self.push(task);
+            }
+            !is_ready
+        });
+    }
+
+    /// Moves each task to the engine that it names, which has both ends of the rings that it waited for from afar.
+    pub fn hand_over(&self) {
+        self.look_afar();
+        self.drain().into_iter().for_each(|task| task.engine().push(task));
+        // SAFETY: tasks are withdrawn before they are dropped.
+        let take = |list: &RefCell<Vec<*const Task>>| list.take().into_iter().map(|task| unsafe { &*task });
+        take(&self.resting).for_each(|task| task.engine().rest(task));
+        for (task, ring) in take(&self.afar).filter_map(|task| Some((task, task.ring()?))) {
+            ring.waiter().store(ptr::from_ref(task) as *mut _, Relaxed);
+        }
+    }
+
+    pub fn count_switches_of(&self, other: &Self) {
+        self.switches.set(self.switches() + other.switches());
+        self.vain_switches.set(self.vain_switches.get() + other.vain_switches.get());
     }
 
     /// Takes the tasks that `gone` picks out of both lists.

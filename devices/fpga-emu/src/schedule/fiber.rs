@@ -13,6 +13,7 @@ pub struct Context(Cell<usize>);
 
 impl Context {
     /// Each stack is on a page of its own, which the processor cannot foresee.
+    #[inline]
     pub fn prefetch(&self) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch cannot fault.

@@ -42,9 +42,14 @@ pub mod did {
 /// Waits until the other end of a ring has moved a packet. The caller looks again.
 pub extern "C" fn block(task: &Task, ring: Ring, site: usize) {
     task.waits_at(site, ring.address());
-    if ring.capacity() == 0 || !ring.waiter().load(Relaxed).is_null() {
-        return cannot_block(task, ring, site);
+    if task.has_cut_rings.get() || ring.capacity() == 0 || !ring.waiter().load(Relaxed).is_null() {
+        return block_with_care(task, ring, site);
     }
+    await_wake(task, ring);
+}
+
+#[inline(always)]
+fn await_wake(task: &Task, ring: Ring) {
     ring.waiter().store(ptr::from_ref(task) as *mut c_void, Relaxed);
     task.engine().pass(task);
 }
@@ -52,9 +57,16 @@ pub extern "C" fn block(task: &Task, ring: Ring, site: usize) {
 /// A ring has room for one waiter. If several kernels share an end, the others poll.
 #[cold]
 #[inline(never)]
-extern "C" fn cannot_block(task: &Task, ring: Ring, site: usize) {
+extern "C" fn block_with_care(task: &Task, ring: Ring, site: usize) {
     check_index(task, ring, site);
-    wait_in_vain(task, ring);
+    if task.cut_rings.borrow().contains(&ring.address()) {
+        task.engine().wait_afar(task);
+        task.engine().pass(task);
+    } else if ring.waiter().load(Relaxed).is_null() {
+        await_wake(task, ring);
+    } else {
+        wait_in_vain(task, ring);
+    }
 }
 
 pub extern "C" fn check_index(task: &Task, ring: Ring, site: usize) {

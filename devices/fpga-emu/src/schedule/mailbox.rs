@@ -140,6 +140,10 @@ impl Mailbox {
         self.flag.load(Relaxed)
     }
 
+    pub fn has_orders(&self) -> bool {
+        self.has_news() && !self.mail.lock().orders.is_empty()
+    }
+
     pub fn was_stirred(&self) -> bool {
         self.stirred.load(Relaxed) && self.stirred.swap(false, Relaxed)
     }

@@ -1,11 +1,13 @@
-//! Runs the kernels of a design as coroutines on one thread.
+//! Runs the kernels of a design as coroutines: on one thread, or in teams on several.
 
 mod engine;
 mod fiber;
 pub mod hooks;
 mod mailbox;
+mod round;
 mod scheduler;
 mod task;
+mod teams;
 
 pub use mailbox::{Mailbox, Order};
 pub use task::{Launched, Task};

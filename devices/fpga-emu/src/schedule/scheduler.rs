@@ -14,16 +14,23 @@ use corosensei::stack::DefaultStack;
 use rustc_hash::FxHashSet;
 use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::device::HostWait;
-use tandem_runtime::{log, os};
+use tandem_runtime::{log, os, parallel};
 
 use super::engine::Engine;
 use super::mailbox::{Mailbox, Next, Order};
+use super::round::Round;
 use super::task::{Launched, STACK_BYTES, Task};
+use super::teams::{Coach, Teams};
 use crate::circuit::{Circuit, Job, Link, pipe_ring};
 use crate::diagnose::Waits;
 use crate::lower::SiteKind;
 
 const SLICE: u64 = 4096;
+/// Where timing does not matter, slices start this short and grow while they are quick: a stage may be slow.
+const FIRST_SLICE: u64 = 4;
+const QUICK_SLICE: Duration = Duration::from_micros(25);
+/// Independent designs that poll part after this many slices without a launch.
+const SLICES_BEFORE_PARTING: u32 = 4;
 /// Autorun kernels that get nowhere in this many slices are frozen until the next launch.
 const BARREN_SLICES: u32 = 4;
 /// How long the scheduler stands still for a host that neither enqueues nor waits.
@@ -50,6 +57,12 @@ pub struct Scheduler {
     started: usize,
     random: Option<fastrand::Rng>,
     traits: Traits,
+    coach: Coach,
+    /// For designs that poll.
+    fixed_teams: Option<Teams>,
+    /// The slices since a task came or went, and the length of the next if it is free to choose.
+    slices: u32,
+    free_slice: u64,
     barren: u32,
     pause: Duration,
     /// The host let the grace period pass, and nothing has happened since to which it might react.
@@ -65,6 +78,7 @@ struct Traits {
     watches_memory: bool,
     has_files: bool,
     has_shared_pipes: bool,
+    prints: bool,
 }
 
 impl Traits {
@@ -78,7 +92,13 @@ impl Traits {
             has_shared_pipes: self.has_shared_pipes
                 || pipes.any(Pipe::is_shared)
                 || job.links.iter().any(Link::is_stream),
+            prints: self.prints || job.circuit.module.host_functions.values().any(|name| name.contains("printf")),
         }
+    }
+
+    /// Whether tasks have no way to notice or show their order but through rings.
+    fn is_closed(self) -> bool {
+        !(self.watches_memory || self.has_files || self.has_shared_pipes || self.prints)
     }
 }
 
@@ -86,7 +106,7 @@ impl Scheduler {
     pub fn serve(mailbox: Arc<Mailbox>) {
         let mut scheduler = Self {
             random: mailbox.seed.map(fastrand::Rng::with_seed),
-            engine: Engine::new(Waker::from(mailbox.clone())),
+            engine: Engine::new(Some(Waker::from(mailbox.clone()))),
             mailbox,
             launches: Vec::new(),
             autoruns: Vec::new(),
@@ -95,6 +115,10 @@ impl Scheduler {
             spare_stacks: Vec::new(),
             started: 0,
             traits: Traits::default(),
+            coach: Coach::new(),
+            fixed_teams: None,
+            slices: 0,
+            free_slice: FIRST_SLICE,
             barren: 0,
             pause: PAUSES[0],
             host_is_away: false,
@@ -125,8 +149,26 @@ impl Scheduler {
 
     fn run_slice(&mut self) {
         let before = self.engine.progress();
-        let length = self.random.as_mut().map_or(SLICE, |random| 1 << random.u32(0..=SLICE.ilog2()));
-        let end = self.engine.switches() + length;
+        if let Some(random) = &mut self.random {
+            let length = 1 << random.u32(0..=SLICE.ilog2());
+            self.run_alone(length);
+        } else if !self.traits.is_closed() || self.launches.is_empty() {
+            self.run_alone(SLICE);
+        } else if self.traits.polls {
+            self.run_repeatably();
+        } else {
+            self.run_freely();
+        }
+        if self.circuits.iter().filter(|circuit| circuit.flush_files()).count() > 0 {
+            self.engine.rouse();
+        }
+        self.engine.rouse_after(self.engine.progress());
+        (self.barren, self.pause) =
+            if self.engine.progress() == before { (self.barren.saturating_add(1), self.pause) } else { (0, PAUSES[0]) };
+    }
+
+    fn run_alone(&mut self, switches: u64) {
+        let end = self.engine.switches() + switches;
         while self.engine.switches() < end {
             self.engine.rouse_after(self.engine.progress());
             let (next, limit) = match &mut self.random {
@@ -139,12 +181,45 @@ impl Scheduler {
                 self.retire(task);
             }
         }
-        if self.circuits.iter().filter(|circuit| circuit.flush_files()).count() > 0 {
-            self.engine.rouse();
+    }
+
+    fn run_repeatably(&mut self) {
+        self.slices = self.slices.saturating_add(1);
+        if self.slices == SLICES_BEFORE_PARTING && self.launches.len() > 1 {
+            self.fixed_teams = Teams::independent(&Vec::from_iter(all(&self.launches, &self.autoruns)));
         }
-        self.engine.rouse_after(self.engine.progress());
-        (self.barren, self.pause) =
-            if self.engine.progress() == before { (self.barren.saturating_add(1), self.pause) } else { (0, PAUSES[0]) };
+        match &self.fixed_teams {
+            Some(teams) => self.run_round(teams, Round::run_fixed).into_iter().for_each(|task| self.retire(task)),
+            None => self.run_alone(SLICE),
+        }
+    }
+
+    fn run_freely(&mut self) {
+        let (mailbox, start) = (&self.mailbox, Instant::now());
+        let ended =
+            self.coach.teams().map(|teams| self.run_round(teams, |round| round.run_freely(|| mailbox.has_orders())));
+        if ended.is_none() {
+            self.run_alone(self.free_slice);
+            self.free_slice = SLICE.min(self.free_slice * if start.elapsed() < QUICK_SLICE { 4 } else { 1 });
+        }
+        if parallel::cores() > 1 {
+            self.coach.review(all(&self.launches, &self.autoruns));
+        }
+        ended.into_iter().flatten().for_each(|task| self.retire(task));
+    }
+
+    /// Gives the tasks that ended.
+    fn run_round(&self, teams: &Teams, run: impl FnOnce(&Round)) -> Vec<*const Task> {
+        let tasks = Vec::from_iter(all(&self.launches, &self.autoruns));
+        let round = Round::new(&self.engine, &tasks, teams);
+        run(&round);
+        round.finish(&self.engine, &tasks)
+    }
+
+    /// For when a task comes or goes.
+    fn dissolve_teams(&mut self) {
+        self.coach.start_over();
+        (self.fixed_teams, self.slices, self.free_slice) = (None, 0, FIRST_SLICE);
     }
 
     /// Blocking transfers alone give the same results in any order, and a design with an outside has no fixed order.
@@ -181,6 +256,7 @@ impl Scheduler {
         } else {
             thread::park();
         }
+        self.coach.start_over();
         self.pause = (2 * self.pause).min(PAUSES[1]);
         self.engine.rouse();
     }
@@ -232,6 +308,7 @@ impl Scheduler {
         let stack = self.spare_stacks.pop().map_or_else(|| DefaultStack::new(STACK_BYTES), Ok);
         let stack = stack.map_err(|error| explain(format!("cannot have a stack: {error}")))?;
         self.started += 1;
+        self.dissolve_teams();
         // How often an idle scheduler woke up and drew numbers depends on timing, so each task starts a new sequence.
         self.random = self.mailbox.seed.map(|seed| fastrand::Rng::with_seed(seed ^ (self.started as u64) << 40));
         let task = Task::new(&self.engine, job, unit, stack, self.started)?;
@@ -242,6 +319,7 @@ impl Scheduler {
 
     /// Takes tasks out of everything that points to them.
     fn remove(&mut self, gone: impl Fn(&Task) -> bool) -> Tasks {
+        self.dissolve_teams();
         let mut removed: Tasks = self.launches.extract_if(.., |task| gone(task)).collect();
         removed.extend(self.autoruns.extract_if(.., |task| gone(task)));
         let addresses: FxHashSet<_> = removed.iter().map(|task| ptr::from_ref(&**task)).collect();
@@ -329,6 +407,10 @@ impl Scheduler {
         self.fail(|task| dead.contains(&ptr::from_ref(task)), report);
         true
     }
+}
+
+fn all<'a>(launches: &'a Tasks, autoruns: &'a Tasks) -> impl Iterator<Item = &'a Task> {
+    launches.iter().chain(autoruns).map(|task| &**task)
 }
 
 /// Takes any task from the queue, and lets it make a few transfers or many.

@@ -14,7 +14,7 @@ use super::engine::{Engine, Link};
 use super::fiber::Context;
 use super::hooks;
 use crate::circuit::Job;
-use crate::lower::Site;
+use crate::lower::{Site, SiteKind};
 
 /// Large private arrays are not on the stack. Only the pages that are touched cost memory.
 pub const STACK_BYTES: usize = 1 << 20;
@@ -27,10 +27,11 @@ const MAX_POLLED: usize = 64;
 pub struct Task {
     pub next: Link,
     pub context: Context,
-    pub engine: *const Engine,
+    pub engine: Cell<*const Engine>,
     /// Where the task last gave up control, and the address of the ring there, if any.
     site: Cell<usize>,
     ring: Cell<usize>,
+    pub has_cut_rings: Cell<bool>,
     pub anchor: usize,
     pub id: [u64; 3],
     pub hooks: super::hooks::Table,
@@ -43,6 +44,8 @@ pub struct Task {
     pub launch: RefCell<Option<Launched>>,
     pub failure: Cell<Option<String>>,
     pub resting: Cell<bool>,
+    /// The addresses of its rings whose other end is in another team.
+    pub cut_rings: RefCell<Vec<usize>>,
     /// Counts the times that the task was seen to achieve something, other than by blocking.
     pub works: Cell<u64>,
     pub arrival: Cell<(usize, u64)>,
@@ -79,7 +82,9 @@ impl Task {
         let task = Box::new(Self {
             next: Link::new(ptr::null()),
             context: Context::default(),
-            engine,
+            engine: Cell::new(engine),
+            has_cut_rings: Cell::new(false),
+            cut_rings: RefCell::default(),
             site: Cell::new(0),
             ring: Cell::new(0),
             id: job.circuit.design.units[unit].id,
@@ -117,9 +122,10 @@ impl Task {
         hooks::finish(task)
     }
 
+    #[inline]
     pub fn engine(&self) -> &Engine {
-        // SAFETY: the scheduler drops its tasks before its engine.
-        unsafe { &*self.engine }
+        // SAFETY: an engine hands its tasks over, or outlives them.
+        unsafe { &*self.engine.get() }
     }
 
     pub fn is_autorun(&self) -> bool {
@@ -130,6 +136,7 @@ impl Task {
         self.job.circuit.design.unit_name(&self.job.circuit.module, self.unit)
     }
 
+    #[inline]
     pub fn waits_at(&self, site: usize, ring: usize) {
         self.site.set(site);
         self.ring.set(ring);
@@ -148,6 +155,14 @@ impl Task {
     /// The ring that will wake this task.
     pub fn blocked_on(&self) -> Option<Ring<'_>> {
         self.ring().filter(|ring| ptr::eq(ring.waiter().load(Relaxed).cast(), self))
+    }
+
+    /// Whether the transfer at which the task waits has become possible.
+    pub fn can_transfer(&self) -> bool {
+        match (self.ring(), self.site().map(|site| site.kind)) {
+            (Some(ring), Some(SiteKind::Transfer { end, .. })) => ring.is_ready(end),
+            _ => true,
+        }
     }
 
     /// Ends the task from within.

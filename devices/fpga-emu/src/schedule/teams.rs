@@ -1,0 +1,173 @@
+//! Decides which tasks run on other cores.
+//!
+//! Tasks are dealt into teams, each of which is scheduled as the whole design would be. Designs that share no ring
+//! are always apart. A ring between two kernels that only block may be cut too, as their results do not depend on
+//! timing. That pays if little passes through it, so the traffic is measured, before and after.
+
+use std::time::{Duration, Instant};
+
+use petgraph::unionfind::UnionFind;
+use rustc_hash::FxHashMap;
+use tandem_pipes::{End, Ring};
+
+use super::task::Task;
+
+/// More teams than this share places.
+const MAX_TEAMS: usize = 16;
+/// What a transfer on a cut ring costs, and the part of the time that such transfers may take.
+const CUT_SECONDS: f64 = 40e-9;
+const CUT_SHARE: f64 = 0.4;
+/// Traffic is measured for this long.
+const SAMPLE: Duration = Duration::from_micros(100);
+/// Teams that are not this much faster than one thread, twice in a row, are banned for a while.
+const LEAST_GAIN: f64 = 1.1;
+const BANS: [Duration; 2] = [Duration::from_millis(10), Duration::from_secs(2)];
+
+pub struct Teams {
+    pub count: usize,
+    /// The team of each task.
+    pub places: Vec<usize>,
+    /// Each cut ring, once for each of its two tasks.
+    pub cuts: Vec<(usize, usize)>,
+}
+
+/// A ring, and the tasks that may use it.
+struct Wire {
+    ring: usize,
+    users: Vec<(usize, End)>,
+    /// When the measuring began.
+    traffic: u64,
+}
+
+impl Wire {
+    fn traffic(&self) -> u64 {
+        // SAFETY: wires are dropped whenever a task goes, and a task keeps its rings.
+        unsafe { Ring::at(self.ring) }.traffic()
+    }
+
+    /// Generated code orders its accesses to a ring only as x86 does by itself.
+    fn may_be_cut(&self) -> bool {
+        cfg!(target_arch = "x86_64") && matches!(self.users[..], [(a, end), (b, other)] if a != b && end != other)
+    }
+}
+
+struct Wiring {
+    wires: Vec<Wire>,
+    since: Instant,
+}
+
+impl Wiring {
+    fn new(tasks: &[&Task]) -> Self {
+        let (mut wires, mut known) = (Vec::new(), FxHashMap::default());
+        for (index, task) in tasks.iter().enumerate() {
+            for port in task.job.circuit.design.ports(task.unit) {
+                for ring in task.job.rings(port.target) {
+                    let at = *known.entry(ring.address()).or_insert(wires.len());
+                    if at == wires.len() {
+                        wires.push(Wire { ring: ring.address(), users: Vec::new(), traffic: ring.traffic() });
+                    }
+                    wires[at].users.push((index, port.end));
+                    wires[at].users.dedup();
+                }
+            }
+        }
+        Self { wires, since: Instant::now() }
+    }
+
+    /// The transfers per second on each wire. The next measurement begins.
+    fn rates(&mut self) -> Vec<f64> {
+        let seconds = std::mem::replace(&mut self.since, Instant::now()).elapsed().as_secs_f64();
+        let rate = |wire: &mut Wire| {
+            let now = wire.traffic();
+            (now - std::mem::replace(&mut wire.traffic, now)) as f64 / seconds
+        };
+        self.wires.iter_mut().map(rate).collect()
+    }
+
+    /// Cuts the quietest wires that it can afford. `None` if that leaves one team.
+    fn split(&self, tasks: usize, rates: &[f64], mut budget: f64) -> Option<Teams> {
+        let mut order = Vec::from_iter(self.wires.iter().zip(rates));
+        order.sort_by(|a, b| a.1.total_cmp(b.1));
+        let mut joined = UnionFind::new(tasks);
+        for (wire, rate) in order {
+            if wire.may_be_cut() && rate * CUT_SECONDS < budget {
+                budget -= rate * CUT_SECONDS;
+            } else {
+                wire.users.iter().for_each(|user| _ = joined.union(wire.users[0].0, user.0));
+            }
+        }
+        let mut numbers = FxHashMap::default();
+        let number = |root| {
+            let next = numbers.len();
+            *numbers.entry(root).or_insert(next) % MAX_TEAMS
+        };
+        let places: Vec<_> = joined.into_labeling().into_iter().map(number).collect();
+        let cut =
+            self.wires.iter().filter(|wire| wire.users.iter().any(|user| places[user.0] != places[wire.users[0].0]));
+        let cuts = cut.flat_map(|wire| wire.users.iter().map(|user| (user.0, wire.ring))).collect();
+        (numbers.len() > 1).then_some(Teams { count: numbers.len().min(MAX_TEAMS), places, cuts })
+    }
+}
+
+impl Teams {
+    /// The designs that share no ring. They depend on no measurement, so runs repeat.
+    pub fn independent(tasks: &[&Task]) -> Option<Self> {
+        let wiring = Wiring::new(tasks);
+        wiring.split(tasks.len(), &vec![0.0; wiring.wires.len()], 0.0)
+    }
+}
+
+enum State {
+    Waiting(Instant),
+    Measuring(Wiring),
+    /// With the transfers per second of one thread.
+    Apart(Wiring, Teams, f64),
+}
+
+/// Tries teams, and keeps them while they are faster.
+pub struct Coach {
+    state: State,
+    failures: u32,
+    banned_until: Instant,
+}
+
+impl Coach {
+    pub fn new() -> Self {
+        Self { state: State::Waiting(Instant::now()), failures: 0, banned_until: Instant::now() }
+    }
+
+    /// For when tasks have come, gone or slept.
+    pub fn start_over(&mut self) {
+        self.state = State::Waiting(self.banned_until.max(Instant::now() + SAMPLE / 2));
+    }
+
+    pub fn teams(&self) -> Option<&Teams> {
+        if let State::Apart(_, teams, _) = &self.state { Some(teams) } else { None }
+    }
+
+    /// Comes after each slice or round.
+    pub fn review<'a>(&mut self, tasks: impl Iterator<Item = &'a Task>) {
+        let now = Instant::now();
+        self.state = match std::mem::replace(&mut self.state, State::Waiting(now)) {
+            State::Waiting(until) if now >= until => State::Measuring(Wiring::new(&Vec::from_iter(tasks))),
+            State::Measuring(mut wiring) if now >= wiring.since + SAMPLE => {
+                let rates = wiring.rates();
+                match wiring.split(tasks.count(), &rates, CUT_SHARE) {
+                    Some(teams) => State::Apart(wiring, teams, rates.iter().sum()),
+                    None => State::Waiting(now + BANS[0].max(200 * now.elapsed())),
+                }
+            }
+            State::Apart(mut wiring, teams, alone) if now >= wiring.since + SAMPLE => {
+                let pays = wiring.rates().iter().sum::<f64>() >= LEAST_GAIN * alone;
+                self.failures = if pays { 0 } else { self.failures + 1 };
+                if self.failures < 2 {
+                    State::Apart(wiring, teams, alone)
+                } else {
+                    self.banned_until = now + BANS[1].min(BANS[0] * 4u32.pow((self.failures - 2).min(8)));
+                    State::Waiting(self.banned_until)
+                }
+            }
+            state => state,
+        };
+    }
+}
