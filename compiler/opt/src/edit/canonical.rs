@@ -25,13 +25,17 @@ fn separate_exits(func: &mut Function, cfg: &Cfg, loops: &Loops) -> bool {
         for index in 0..func[from].term.edges().len() {
             let to = func[from].term.edges()[index].to;
             if cfg.predecessors(to).len() > 1 && !loops.contains(id, to) {
-                let exit = func.add_block();
-                let edge = std::mem::replace(&mut func[from].term.edges_mut()[index], Edge::from(exit));
-                (func[exit].term, func[exit].cold) = (Terminator::Jump(edge), func[to].cold);
+                split_edge(func, from, index);
             }
         }
     }
     func.blocks.len() > blocks
+}
+
+fn split_edge(func: &mut Function, from: Block, index: usize) {
+    let between = func.add_block();
+    let edge = std::mem::replace(&mut func[from].term.edges_mut()[index], Edge::from(between));
+    (func[between].cold, func[between].term) = (func[edge.to].cold, Terminator::Jump(edge));
 }
 
 fn unify_entries(func: &mut Function, cfg: &Cfg, loops: &Loops) -> bool {
@@ -39,8 +43,11 @@ fn unify_entries(func: &mut Function, cfg: &Cfg, loops: &Loops) -> bool {
     for (id, body) in loops.all.iter() {
         let entries: Vec<_> =
             cfg.predecessors(body.header).iter().copied().filter(|&from| !loops.contains(id, from)).collect();
-        if !matches!(entries[..], [only] if matches!(func[only].term, Terminator::Jump(_))) {
-            interpose(func, &entries, body.header);
+        match entries[..] {
+            [only] if matches!(func[only].term, Terminator::Jump(_)) => {}
+            // The arguments move to the preheader, where constant starts can be seen.
+            [only] => split_edge(func, only, usize::from(func[only].term.edges()[0].to != body.header)),
+            _ => _ = interpose(func, &entries, body.header),
         }
         if body.latches.len() > 1 {
             interpose(func, &body.latches, body.header);
