@@ -1,6 +1,7 @@
 //! The `tandem` command, which is also `aoc` and `aocl` when it is called by those names.
 
 mod check;
+mod model;
 mod run;
 mod sdk;
 mod setup;
@@ -31,6 +32,10 @@ enum Command {
     Sim(sim::Options),
     /// Run a program against Tandem alone, with nothing installed
     Run(run::Options),
+    /// Estimate the initiation interval and latency of each loop of an FPGA design
+    Report(model::ReportOptions),
+    /// Draw the kernels and channels of an FPGA design, as SVG or DOT
+    Graph(model::GraphOptions),
     /// Put Tandem into a prefix or an environment, and register it with ICD loaders
     Install(install::Options),
     /// Undo `install`
@@ -55,6 +60,8 @@ fn tandem() -> Result<ExitCode> {
     match Command::parse() {
         Command::Sim(options) => sim::run(&options),
         Command::Run(options) => run::run(options),
+        Command::Report(options) => model::report(&options),
+        Command::Graph(options) => model::graph(&options),
         Command::Install(options) => install::install(options),
         Command::Uninstall(place) => install::uninstall(&place),
         Command::Env(options) => shell::run(options),

@@ -9,6 +9,8 @@ use anyhow::Result;
 use tandem_fpga_emu::{Board, DepthMode};
 use tandem_runtime::settings;
 
+use crate::check;
+use crate::model::TimingOptions;
 use crate::setup::layout::{Prefix, Registration};
 use crate::setup::shell;
 
@@ -34,6 +36,8 @@ pub struct Options {
     /// Check kernels for every kind of mistake, and fail if any is found
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    timing: TimingOptions,
     /// Print the reason for every OpenCL call that fails
     #[arg(long)]
     log: bool,
@@ -42,7 +46,7 @@ pub struct Options {
     command: Vec<OsString>,
 }
 
-/// Without checks, only returns if the command cannot be started.
+/// Without checks or timing, only returns if the command cannot be started.
 pub fn run(options: Options) -> Result<ExitCode> {
     let prefix = Prefix::linked(options.registration)?;
     let mut command = Command::new(&options.command[0]);
@@ -59,10 +63,16 @@ pub fn run(options: Options) -> Result<ExitCode> {
     command.envs(options.boards.map(|boards| (Board::COUNT_VARIABLE, boards.to_string())));
     command.envs(options.platform_name.map(|name| (settings::PLATFORM_NAME.name(), name)));
     command.envs(options.log.then_some((settings::LOG.name(), "stderr")));
-    let error = match options.check.then(|| crate::check::supervise(&mut command)).transpose()? {
-        Some(Ok(code)) => return Ok(code),
-        Some(Err(error)) => error,
-        None => command.exec(),
+    let start = |command: &mut Command| match options.check {
+        true => check::supervise(command),
+        false if options.timing.are_given() => Ok(check::wait_for(command).map(ExitCode::from)),
+        false => Ok(Err(command.exec())),
+    };
+    let outcome =
+        if options.timing.are_given() { options.timing.supervise(&mut command, start) } else { start(&mut command) };
+    let error = match outcome? {
+        Ok(code) => return Ok(code),
+        Err(error) => error,
     };
     eprintln!("tandem: cannot run `{}`: {error}", options.command[0].display());
     // As a shell does.

@@ -81,11 +81,18 @@ fn load(b: &mut Builder, space: Space, ty: Type, ring: Value, offset: usize) -> 
     b.load(space, ty, field)
 }
 
+/// Loads [`crate::Ring::tag`].
+pub fn load_tag(b: &mut Builder, ring: Value) -> Value {
+    load(b, Space::Global, Type::I32, ring, offset_of!(Header, tag))
+}
+
 /// The steps of a transfer on a ring that no other thread uses.
 pub struct Inline {
     pub transfer: Transfer,
     /// If it is known when the kernel is compiled. The packets of the ring have the size of the transfer.
     pub capacity: Option<u32>,
+    /// Whether [`Self::lend_room`] does.
+    pub lends: bool,
 }
 
 impl Inline {
@@ -111,7 +118,8 @@ impl Inline {
     /// Says whether a reader is blocked. Such a reader will take the next packet before it does anything else, so
     /// the writer may go on as if it had. That halves the switches on a channel of depth 1, and changes no outcome.
     pub fn lend_room(&self, b: &mut Builder, blocked: bool) {
-        let spare = |&capacity: &u32| self.transfer.end == End::Read && slots(capacity) > u64::from(capacity);
+        let spare =
+            |&capacity: &u32| self.lends && self.transfer.end == End::Read && slots(capacity) > u64::from(capacity);
         if let Some(capacity) = self.capacity.filter(spare) {
             let field = b.ptr_offset(self.transfer.ring, offset_of!(Header, room) as i64);
             let room = b.constant(Type::I64, u64::from(capacity) + u64::from(blocked));
@@ -125,7 +133,10 @@ impl Inline {
         let count = b.load(Space::Global, Type::I64, counter);
         let mask = match self.capacity {
             Some(capacity) => b.constant(Type::I64, slots(capacity) - 1),
-            None => load(b, Space::Global, Type::I64, self.transfer.ring, offset_of!(Header, mask)),
+            None => {
+                let mask = load(b, Space::Global, Type::I32, self.transfer.ring, offset_of!(Header, mask));
+                b.resize(Type::I64, mask, false)
+            }
         };
         let index = b.binary(BinaryOp::And, count, mask);
         let offset = b.binary_const(BinaryOp::Mul, index, self.transfer.bytes.into());

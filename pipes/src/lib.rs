@@ -8,7 +8,7 @@ mod pipe;
 mod ring;
 mod stream;
 
-pub use code::{Inline, Transfer, lower_for_cpu};
+pub use code::{Inline, Transfer, load_tag, lower_for_cpu};
 pub use pipe::Pipe;
 pub use ring::{End, Ring, Rings};
 pub use stream::Stream;

@@ -4,8 +4,8 @@ use std::alloc::{self, Layout};
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum End {
@@ -22,7 +22,8 @@ impl End {
     }
 }
 
-/// The built-in library reads the two counters too. They only grow: packet `n` lies in slot `n & mask`. All zeros is a ring that is both full and empty.
+/// The built-in library reads the two counters too. They only grow: packet `n` lies in slot `n & mask`.
+/// All zeros is a ring that is both full and empty.
 #[repr(C, align(64))]
 pub(crate) struct Header {
     pub read: AtomicU64,
@@ -31,7 +32,9 @@ pub(crate) struct Header {
     pub waiter: AtomicPtr<c_void>,
     /// The capacity as code in line sees it: see [`crate::Inline::lend_room`].
     pub room: AtomicU64,
-    pub mask: u64,
+    pub mask: u32,
+    /// A number that the device may give the ring. At first it is 0.
+    pub tag: AtomicU32,
     pub capacity: u32,
     pub packet_size: u32,
     /// In the ring of a pipe: the function that kernels call, and the pipe.
@@ -124,6 +127,11 @@ impl<'a> Ring<'a> {
         &self.header().waiter
     }
 
+    #[inline]
+    pub fn tag(self) -> &'a AtomicU32 {
+        &self.header().tag
+    }
+
     pub(crate) fn counter(self, end: End) -> &'a AtomicU64 {
         if end == End::Read { &self.header().read } else { &self.header().written }
     }
@@ -135,7 +143,7 @@ impl<'a> Ring<'a> {
             .as_ptr()
             .wrapping_add(1)
             .cast::<u8>()
-            .wrapping_add(((number & header.mask) * u64::from(header.packet_size)) as usize)
+            .wrapping_add(((number & u64::from(header.mask)) * u64::from(header.packet_size)) as usize)
     }
 
     /// Moves one packet, or its first bytes, and says whether it could.
@@ -149,7 +157,7 @@ impl<'a> Ring<'a> {
         let number = self.counter(end).load(Relaxed);
         // SAFETY: as the caller promises.
         unsafe { self.copy(end, number, packet) };
-        self.counter(end).store(number + 1, Relaxed);
+        self.counter(end).store(number + 1, Release);
         true
     }
 
@@ -209,7 +217,8 @@ impl Rings {
                 waiter: AtomicPtr::default(),
                 capacity,
                 room: AtomicU64::new(capacity.into()),
-                mask: slots(capacity) - 1,
+                mask: (slots(capacity) - 1) as u32,
+                tag: AtomicU32::new(0),
                 packet_size,
                 transfer: AtomicPtr::default(),
                 pipe: AtomicPtr::default(),

@@ -66,6 +66,16 @@ impl Command {
         }
     }
 
+    /// What it moves; `None` if it computes.
+    pub(crate) fn bytes(&self) -> Option<usize> {
+        match self {
+            Self::Copy { to, .. } | Self::Fill { to, .. } => Some(to.size),
+            Self::CopyRect { to, .. } | Self::FillRect { to, .. } => Some(to.cost()),
+            Self::Marker | Self::HostPipe(_) => Some(0),
+            Self::Kernel(_) | Self::Host(_) => None,
+        }
+    }
+
     /// Whether starting the command keeps a thread only briefly.
     pub(crate) fn is_quick(&self) -> bool {
         match self {

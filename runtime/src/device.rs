@@ -7,6 +7,7 @@ use tandem_ir::{ChannelId, GlobalId, Module};
 use tandem_pipes::Stream;
 
 use crate::description::{self, Description};
+use crate::modelled::Span;
 
 pub trait Device: Send + Sync {
     fn description(&self) -> &'static Description {
@@ -15,6 +16,9 @@ pub trait Device: Send + Sync {
 
     /// Applies the device's settings to a freshly compiled module, so that its binary keeps them.
     fn configure(&self, _module: &mut Module) {}
+
+    /// Shows the device a source that was just compiled for it, for its reports.
+    fn note_source(&self, _name: &str, _text: &[u8]) {}
 
     /// Takes a module without imports. The error is text for the build log.
     fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String>;
@@ -50,10 +54,17 @@ pub trait Dataflow: Send + Sync {
     fn takes(&self, launch: &Launch) -> bool;
 
     /// Starts a kernel, and later calls `done` from another thread. `order` grows with each command enqueued.
+    /// In a timed run there is a `span`, which learns when the kernel ended.
     ///
     /// # Safety
     /// Every address in `launch` stays valid until `done` is called.
-    unsafe fn start(&self, launch: &Launch, order: u64, done: Completion) -> Result<(), String>;
+    unsafe fn start(
+        &self,
+        launch: &Launch,
+        order: u64,
+        span: Option<Arc<Span>>,
+        done: Completion,
+    ) -> Result<(), String>;
 
     /// Says that a host thread has begun to wait, and does so for as long as `waiting` holds.
     fn host_blocks(&self, waiting: Box<dyn Fn() -> bool + Send>);

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::command::KernelCall;
+use crate::modelled::{self, Latest, Span};
 use crate::trace::{self, Label};
 use crate::watch::Watch;
 use crate::{Code, Command, Context, Result, ensure, os, workers};
@@ -61,6 +62,8 @@ pub struct Event {
     doomed: AtomicBool,
     /// When each status was reached, by its number, if the queue profiles.
     times: Option<[AtomicU64; 4]>,
+    /// Stands in for those in a timed run.
+    pub(crate) span: Option<Arc<Span>>,
     state: Mutex<State>,
 }
 
@@ -86,7 +89,13 @@ impl Drop for State {
 }
 
 impl Event {
-    pub(crate) fn new(context: Arc<Context>, command: Option<Command>, profiled: bool, cores: usize) -> Arc<Self> {
+    pub(crate) fn new(
+        context: Arc<Context>,
+        command: Option<Command>,
+        profiled: bool,
+        cores: usize,
+        queue: Option<Arc<Latest>>,
+    ) -> Arc<Self> {
         static NEXT_ORDER: AtomicU64 = AtomicU64::new(0);
         Arc::new(Self {
             context,
@@ -98,6 +107,7 @@ impl Event {
             obstacles: AtomicUsize::new(1),
             doomed: AtomicBool::new(false),
             times: profiled.then(|| [os::now(); 4].map(AtomicU64::new)),
+            span: modelled::if_on(|| Span::new(queue)),
             state: Mutex::new(State {
                 command,
                 dependents: SmallVec::new(),
@@ -109,7 +119,7 @@ impl Event {
 
     /// An event that [`Self::resolve`] finishes.
     pub fn user(context: Arc<Context>) -> Arc<Self> {
-        Self::new(context, None, false, 1)
+        Self::new(context, None, false, 1, None)
     }
 
     pub(crate) fn pipe_change(context: Arc<Context>, pipe: &str) -> Arc<Self> {
@@ -136,7 +146,19 @@ impl Event {
     /// When a complete, profiled command reached `status`.
     pub fn time(&self, status: Status) -> Option<u64> {
         let times = self.times.as_ref().filter(|_| self.status() == Status::COMPLETE)?;
-        Some(times[status.0 as usize].load(Relaxed))
+        Some(self.span.as_ref().map_or(times[status.0 as usize].load(Relaxed), |span| span.time(status)))
+    }
+
+    /// The status, for a host that may act on it: in a timed run, the host has then seen the command end.
+    pub fn observe(&self) -> Status {
+        let status = self.status();
+        self.span.iter().filter(|_| status <= Status::COMPLETE).for_each(|span| span.tell_host());
+        status
+    }
+
+    /// In a timed run, has this command start after a finished one has ended.
+    pub(crate) fn follow(&self, other: &Self) {
+        self.span.iter().zip(&other.span).for_each(|(own, other)| own.follow(other));
     }
 
     /// Calls `callback` once the event has reached `status`, with that status or with the error that it ended in.
@@ -157,6 +179,7 @@ impl Event {
                 event.run_and_continue();
                 event.sleep_until_finished(&events[index..]);
             }
+            event.observe();
         }
     }
 
@@ -195,8 +218,9 @@ impl Event {
         if !other.is_finished() {
             self.obstacles.fetch_add(1, Relaxed);
             state.dependents.push(self.clone());
-        } else if other.status().spreads() {
-            self.doomed.store(true, Relaxed);
+        } else {
+            self.doomed.fetch_or(other.status().spreads(), Relaxed);
+            self.follow(other);
         }
     }
 
@@ -288,6 +312,9 @@ impl Event {
                 failure => failure,
             },
             Command::HostPipe(transfer) => return self.finish(transfer.run(&self.context), ready),
+            command if let Some(span) = &self.span => {
+                self.context.activity.while_busy(|| span.cover(command.bytes(), || command.run(self.cores)))
+            }
             command => self.context.activity.while_busy(|| command.run(self.cores)),
         };
         self.finish(self.judge(outcome), ready);
@@ -303,7 +330,7 @@ impl Event {
         });
         let design = program.dataflow().expect("the caller found a design");
         // SAFETY: `done` keeps the memory of the arguments.
-        os::guarded(|| unsafe { design.start(&launch, self.order, done) })
+        os::guarded(|| unsafe { design.start(&launch, self.order, self.span.clone(), done) })
             .inspect_err(|_| self.context.activity.ended(self))
     }
 
@@ -316,12 +343,14 @@ impl Event {
     }
 
     fn finish(&self, status: Status, ready: &mut Ready) {
+        self.span.iter().for_each(|span| span.finish());
         let mut state = self.state.lock();
         self.set_status(&mut state, status);
         let (dependents, sleepers) = (take(&mut state.dependents), take(&mut state.sleepers));
         drop(state);
         sleepers.iter().for_each(Thread::unpark);
         for dependent in dependents {
+            dependent.follow(self);
             dependent.doomed.fetch_or(status.spreads(), Relaxed);
             if dependent.obstacles.fetch_sub(1, AcqRel) == 1 {
                 ready.push_back(dependent);

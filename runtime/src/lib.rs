@@ -17,6 +17,7 @@ mod host_access;
 mod kernel;
 pub mod log;
 mod memory;
+pub mod modelled;
 pub mod os;
 pub mod parallel;
 mod program;

@@ -241,6 +241,7 @@ impl Program {
                 let compiled =
                     compile(&tandem_clc::Input { name, source: text, options, headers, dialect, capabilities })?;
                 *log = compiled.log;
+                device.note_source(name, text);
                 compiled.module
             }
             Origin::Spirv(spirv) => spirv.translate()?,

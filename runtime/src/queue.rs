@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use crate::modelled::{self, Latest};
 use crate::trace::Label;
 use crate::{Command, Context, Event, settings};
 
@@ -27,6 +28,8 @@ pub struct Queue {
     /// The queue's number in the trace, if there is one.
     traced: Option<u64>,
     cores: usize,
+    /// In a timed run, when the commands that have finished ended.
+    ended: Option<Arc<Latest>>,
     state: Mutex<State>,
 }
 
@@ -43,7 +46,15 @@ impl Queue {
     pub fn new(context: Arc<Context>, in_order: bool, profiled: bool, cores: usize) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let traced = settings::USE_ITT_API.is_on().then(|| COUNT.fetch_add(1, Relaxed));
-        Self { context, in_order, profiled: profiled || traced.is_some(), traced, cores, state: Mutex::default() }
+        Self {
+            context,
+            in_order,
+            profiled: profiled || traced.is_some(),
+            traced,
+            cores,
+            ended: modelled::if_on(Latest::default),
+            state: Mutex::default(),
+        }
     }
 
     /// A caller that `will_wait` for the command right away may be made to run it.
@@ -70,13 +81,15 @@ impl Queue {
     /// Gives an event that is held back until it is released.
     fn line_up(&self, command: Command, after: &[Arc<Event>], order: Order) -> Arc<Event> {
         let label = self.traced.map(|queue| Box::new(Label { name: command.name().to_owned(), queue }));
-        let event = Event::new(self.context.clone(), Some(command), self.profiled, self.cores);
+        let event = Event::new(self.context.clone(), Some(command), self.profiled, self.cores, self.ended.clone());
         _ = label.map(|label| event.label.set(label));
         after.iter().for_each(|other| event.depend_on(other));
         let mut state = self.state.lock();
         state.drop_finished();
         let earlier = state.pending.iter().take(if order.after_all && !self.in_order { usize::MAX } else { 0 });
         earlier.chain(&state.barrier).filter(|other| !other.is_finished()).for_each(|other| event.depend_on(other));
+        state.barrier.iter().for_each(|barrier| event.follow(barrier));
+        event.span.iter().filter(|_| order.after_all).for_each(|span| span.follow_queue());
         if self.in_order || order.before_all {
             state.barrier = Some(event.clone());
         }
@@ -89,6 +102,7 @@ impl Queue {
         let pending: SmallVec<[_; 4]> =
             self.state.lock().pending.iter().filter(|event| !event.is_finished()).cloned().collect();
         Event::wait_all(&pending);
+        self.ended.iter().for_each(|ended| ended.tell_host());
     }
 }
 

@@ -4,19 +4,21 @@
 typedef struct { uint data; bool first, last; } Beat;
 channel Beat ports[2] __attribute__((depth(16))), merged __attribute__((depth(16)));
 
-void send(global const uint *restrict in, int n, int port) {
-    int left = 0;
-    for (int i = 0; i < n; i++) {
-        Beat beat = {in[i], left == 0, false};
-        left = beat.first ? 1 + in[i] % 16 : left - 1;
-        beat.last = left == 0 || i == n - 1;
-        if (port == 0) write_channel_intel(ports[0], beat);
-        else write_channel_intel(ports[1], beat);
-    }
+// `left` counts the beats that the packet still has.
+Beat frame(uint word, int *left, bool is_final) {
+    Beat beat = {word, *left == 0, false};
+    *left = beat.first ? 1 + word % 16 : *left - 1;
+    beat.last = *left == 0 || is_final;
+    return beat;
 }
 
-kernel void port_0(global const uint *restrict in, int n) { send(in, n, 0); }
-kernel void port_1(global const uint *restrict in, int n) { send(in, n, 1); }
+kernel void port_0(global const uint *restrict in, int n) {
+    for (int i = 0, left = 0; i < n; i++) write_channel_intel(ports[0], frame(in[i], &left, i == n - 1));
+}
+
+kernel void port_1(global const uint *restrict in, int n) {
+    for (int i = 0, left = 0; i < n; i++) write_channel_intel(ports[1], frame(in[i], &left, i == n - 1));
+}
 
 kernel void arbiter(int n) {
     bool turn = false, inside = false;

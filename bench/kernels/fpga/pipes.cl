@@ -1,4 +1,5 @@
 // Kernels that get their pipes as arguments.
+#pragma OPENCL EXTENSION cl_intel_fpga_host_pipe : enable
 
 kernel void square_items(global const float *restrict in, write_only pipe float __attribute__((blocking)) squares) {
     float square = in[get_global_id(0)] * in[get_global_id(0)];

@@ -20,6 +20,7 @@ use tandem_runtime::settings;
 use self::array::Array;
 use self::bench::{Data, File, Output, Testbench, Text};
 use self::session::Session;
+use crate::model::TimingOptions;
 
 const SHOWN_DIFFERENCES: usize = 8;
 
@@ -43,6 +44,8 @@ pub struct Options {
     /// Check kernels for every kind of mistake, and fail if any is found
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    timing: TimingOptions,
     /// Fail when all kernels have waited this long for a file; 0 waits for ever
     #[arg(long, value_name = "SECONDS", default_value = "30", env = settings::STALL_TIMEOUT.name(), value_parser = crate::seconds)]
     stall_timeout: f64,
@@ -66,10 +69,18 @@ fn passes(path: &Path, options: &Options) -> Result<bool> {
     let expectations =
         bench.outputs.iter().map(|output| expectation(&file, &inputs, output)).collect::<Result<Vec<_>>>()?;
     let timeout = Duration::try_from_secs_f64(options.stall_timeout).unwrap_or_default();
-    let simulate = |seed, first| Session::new(&file, &bench, seed, first).run(&inputs, timeout);
+    let timing = options.timing.timing()?;
+    let simulate = |seed, first: bool| {
+        Session::new(&file, &bench, seed, first, timing.clone().filter(|_| first)).run(&inputs, timeout)
+    };
 
-    let Some(results) = simulate(options.seed, true)? else { return Ok(false) };
-    let mut passed = true;
+    let (results, mut passed) = (simulate(options.seed, true)?, true);
+    if let Some(timing) = &timing {
+        // Each of several testbenches has a folder of its own.
+        passed =
+            options.timing.deliver(timing.summary(), path.file_stem().filter(|_| options.benches.len() > 1), say)?;
+    }
+    let Some(results) = results else { return Ok(false) };
     for (output, expected) in bench.outputs.iter().zip(&expectations) {
         passed &= deliver(&file, &results, output, expected.as_ref())?;
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use tandem_cpu::CpuDevice;
-use tandem_fpga_emu::Board;
+use tandem_fpga_emu::{Board, Timing};
 use tandem_ir::{ParamKind, Space};
 use tandem_runtime::device::{Device, NdRange};
 use tandem_runtime::{self as runtime, Command, Context, Event, Kernel, Memory, Order, Program, Queue};
@@ -31,9 +31,15 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(file: &'a File, bench: &'a Testbench<'a>, seed: Option<u64>, shows_warnings: bool) -> Self {
+    pub fn new(
+        file: &'a File,
+        bench: &'a Testbench<'a>,
+        seed: Option<u64>,
+        shows_warnings: bool,
+        timing: Option<Arc<Timing>>,
+    ) -> Self {
         let devices: [Arc<dyn Device>; 2] =
-            [Arc::new(CpuDevice::default()), Arc::new(Board::new(seed, bench.depth.map(|mode| mode.0)))];
+            [Arc::new(CpuDevice::default()), Arc::new(Board::new(seed, bench.depth.map(|mode| mode.0)).timed(timing))];
         Self {
             file,
             bench,

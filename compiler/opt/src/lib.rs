@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
-mod analysis;
+pub mod analysis;
 mod edit;
 mod facts;
 mod legalize;
@@ -15,6 +15,7 @@ mod scalar;
 mod simt;
 mod tailoring;
 mod totals;
+pub mod written;
 
 pub use analysis::loops::{Loop, Loops};
 pub use analysis::memory::split_offset;

@@ -16,6 +16,7 @@ use crate::DepthMode;
 use crate::design::{Design, Target, channel_name};
 use crate::files::IoFile;
 use crate::lower::{Site, SiteKind};
+use crate::timing::Timed;
 
 type SharedFile = Arc<Mutex<IoFile>>;
 
@@ -26,6 +27,7 @@ pub struct Circuit {
     /// For a SYCL pipe that lacks a kernel at one end: the host has that end, or another program.
     pub streams: PrimaryMap<ChannelId, Option<Arc<Stream>>>,
     depth_mode: DepthMode,
+    pub timed: Option<Timed>,
     files: Vec<(String, End, SharedFile)>,
     /// The units whose last launch failed.
     pub failed: Mutex<FxHashSet<usize>>,
@@ -85,6 +87,7 @@ impl Circuit {
     pub fn new(
         module: Arc<Module>,
         depth_mode: DepthMode,
+        timed: Option<Timed>,
         stream: impl Fn(&str) -> Arc<Stream>,
     ) -> Result<Self, String> {
         let design = Design::new(&module)?;
@@ -94,6 +97,7 @@ impl Circuit {
             rings: PrimaryMap::new(),
             streams: PrimaryMap::new(),
             depth_mode,
+            timed,
             files: Vec::new(),
             failed: Mutex::default(),
             stall: Mutex::default(),
@@ -123,8 +127,19 @@ impl Circuit {
     }
 
     /// A channel without a depth still holds the one packet that is being handed over.
-    pub fn capacity(&self, channel: ChannelId) -> u32 {
+    fn depth(&self, channel: ChannelId) -> u32 {
         self.depth_mode.deepen(self.module.channels[channel].depth).max(1)
+    }
+
+    pub fn depth_of(&self, ring: Ring) -> u64 {
+        self.locate(ring).map_or(ring.capacity(), |(channel, _)| self.depth(channel).into())
+    }
+
+    /// In a timed design that polls, a ring also holds the packets in its writer's pipeline. Otherwise a writer could
+    /// be held up at a cycle in which a poll needs to know what it does.
+    pub fn capacity(&self, channel: ChannelId) -> u32 {
+        let model = self.timed.as_ref().map(|timed| &timed.model).filter(|model| model.polls);
+        self.depth(channel).saturating_add(model.map_or(0, |model| model.in_flight(Some(channel)) as u32))
     }
 
     /// The address from which code reaches the rings.

@@ -2,6 +2,7 @@
 //!
 //! A program becomes a [`design`] graph and a [`circuit`] of rings. Each kernel is [`lower`]ed to code that works on
 //! those rings in line, and runs under a [`schedule`]r. When kernels stop, [`diagnose`] says why.
+//! With [`timing`], the same run also counts the cycles that a board would take.
 
 mod circuit;
 mod depth;
@@ -11,6 +12,7 @@ mod files;
 mod lower;
 mod program;
 mod schedule;
+mod timing;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -26,6 +28,8 @@ use tandem_runtime::log;
 use tandem_services::check::{self, Level};
 
 pub use depth::DepthMode;
+pub use design::outline;
+pub use timing::Timing;
 
 use crate::circuit::Circuit;
 use crate::program::EmulatedProgram;
@@ -40,7 +44,8 @@ pub struct Board {
     /// What is not set here is read from the environment, whenever a program is built.
     seed: Option<u64>,
     depth_mode: Option<DepthMode>,
-    /// Pipes may join kernels of different programs, so programs with pipes share a scheduler. Others have their own.
+    timing: Option<Arc<Timing>>,
+    /// Pipes and modelled time may join kernels of different programs, which then share a scheduler.
     common: Mutex<Weak<Mailbox>>,
     /// By family and symbol.
     streams: Mutex<HashMap<(usize, String), Weak<Stream>>>,
@@ -53,9 +58,15 @@ impl Board {
         Self { seed, depth_mode, ..Self::default() }
     }
 
+    /// Has the runs on this board timed.
+    pub fn timed(self, timing: Option<Arc<Timing>>) -> Self {
+        Self { timing, ..self }
+    }
+
     /// As many as the environment asks for.
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..setting::<u8>(Self::COUNT_VARIABLE).unwrap_or(1).max(1)).map(|_| Self::default())
+        (0..setting::<u8>(Self::COUNT_VARIABLE).unwrap_or(1).max(1))
+            .map(|_| Self::default().timed(Timing::of_process()))
     }
 
     fn depth_mode(&self) -> DepthMode {
@@ -72,9 +83,9 @@ impl Board {
     }
 
     fn mailbox_for(&self, module: &Module) -> Arc<Mailbox> {
-        let own = Mailbox::new(self.seed.or_else(|| setting(SEED_VARIABLE)));
+        let own = Mailbox::new(self.seed.or_else(|| setting(SEED_VARIABLE)), self.timing.clone());
         let mut params = module.kernels.iter().flat_map(|kernel| &kernel.params);
-        if !params.any(|param| matches!(param.kind, ParamKind::Pipe { .. })) {
+        if self.timing.is_none() && !params.any(|param| matches!(param.kind, ParamKind::Pipe { .. })) {
             return own;
         }
         let mut common = self.common.lock();
@@ -93,15 +104,21 @@ impl Device for Board {
         self.depth_mode().apply(module);
     }
 
+    fn note_source(&self, name: &str, text: &[u8]) {
+        self.timing.iter().for_each(|timing| timing.remember_source(name, text));
+    }
+
     fn load(&self, module: Arc<Module>) -> Result<Arc<dyn DeviceProgram>, String> {
         self.load_into(module, 0)
     }
 
-    fn load_into(&self, module: Arc<Module>, family: usize) -> Result<Arc<dyn DeviceProgram>, String> {
+    fn load_into(&self, mut module: Arc<Module>, family: usize) -> Result<Arc<dyn DeviceProgram>, String> {
         let mailbox = self.mailbox_for(&module);
         let checks = check::level(Level::Bounds);
-        let circuit =
-            Circuit::new(check::prepare(module, checks), self.depth_mode(), |symbol| self.stream(family, symbol))?;
+        let timed = self.timing.as_ref().map(|timing| timing.instrument(Arc::make_mut(&mut module))).transpose()?;
+        let circuit = Circuit::new(check::prepare(module, checks), self.depth_mode(), timed, |symbol| {
+            self.stream(family, symbol)
+        })?;
         Ok(Arc::new(EmulatedProgram::new(circuit, mailbox, checks)?))
     }
 }

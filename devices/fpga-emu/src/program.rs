@@ -11,7 +11,8 @@ use tandem_cpu::{CpuProgram, Image};
 use tandem_ir::{ChannelId, GlobalId, ParamKind};
 use tandem_pipes::{Pipe, Stream};
 use tandem_runtime::device::{Completion, Dataflow, DeviceProgram, HostWait, Launch, NdRange, Stall};
-use tandem_runtime::parallel;
+use tandem_runtime::modelled::Span;
+use tandem_runtime::{os, parallel};
 use tandem_services::check::Level;
 
 use crate::circuit::{Circuit, Job, io_attribute, pipe_ring};
@@ -25,7 +26,7 @@ const CHOSEN_GROUP_SIZE: u64 = 1 << 16;
 pub struct EmulatedProgram {
     circuit: Arc<Circuit>,
     image: Arc<Image>,
-    plain: CpuProgram,
+    plain: Arc<CpuProgram>,
     mailbox: Arc<Mailbox>,
     checks: Level,
     compiled: Mutex<FxHashMap<Variant, Arc<Lowering>>>,
@@ -36,7 +37,7 @@ pub struct EmulatedProgram {
 impl EmulatedProgram {
     pub fn new(circuit: Circuit, mailbox: Arc<Mailbox>, checks: Level) -> Result<Self, String> {
         let image = Image::new(circuit.module.clone()).map_err(|reason| format!("error: {reason}\n"))?;
-        let plain = CpuProgram::new(image.clone(), checks);
+        let plain = Arc::new(CpuProgram::new(image.clone(), checks));
         Ok(Self {
             circuit: Arc::new(circuit),
             image,
@@ -105,6 +106,32 @@ impl EmulatedProgram {
         Ok(Job::new(&self.circuit, checked, stage.units.start))
     }
 
+    /// In a timed run, a launch whose work-items run on all cores, and only add up their iterations.
+    ///
+    /// # Safety
+    /// Every address in `launch` stays valid until it is done.
+    unsafe fn tallied(&self, launch: Launch, Launched { span, done, .. }: Launched, tallies: GlobalId) -> Order {
+        let (circuit, plain, address) = (self.circuit.clone(), self.plain.clone(), self.image.address_of(tallies));
+        Order::Direct(Box::new(move || {
+            let (timed, kernel) =
+                (circuit.timed.as_ref().expect("only timed kernels tally"), &circuit.module.kernels[launch.kernel]);
+            let (number, _) =
+                timed.enrol(&circuit, launch.kernel, kernel.label.as_ref().unwrap_or(&kernel.name).clone());
+            timed.timing.launch(number, span.as_deref());
+            // SAFETY: as the caller promises. The tallies are words of the program's image, and this thread makes the
+            // kernel's launches one at a time.
+            let (outcome, rows) = unsafe {
+                let words = circuit.module.globals[tallies].size as usize / 8;
+                (os::guarded(|| plain.launch(&launch)), std::slice::from_raw_parts_mut(address as *mut u64, words))
+            };
+            let items = launch.range.global.iter().product();
+            timed.timing.timeline.lock().run_items(number, &timed.model.kernels[launch.kernel], items, rows);
+            rows.fill(0);
+            timed.timing.finish(number, span.as_deref(), outcome.is_ok());
+            done(outcome);
+        }))
+    }
+
     fn lower(&self, stage: &Stage, variant: Variant) -> Result<Arc<Lowering>, String> {
         let lowering = Arc::new(Lowering::new(&self.circuit, stage, variant.clone(), self.checks)?);
         self.compiled.lock().insert(variant, lowering.clone());
@@ -146,13 +173,25 @@ impl DeviceProgram for EmulatedProgram {
 impl Dataflow for EmulatedProgram {
     fn takes(&self, launch: &Launch) -> bool {
         let may_wait = |stage: &Stage| stage.has_ports || stage.may_spin && launch.range.global == [1; 3];
-        !self.is_autorun(launch.kernel) && self.stage(launch.kernel).is_some_and(may_wait)
+        !self.is_autorun(launch.kernel)
+            && (self.circuit.timed.is_some() || self.stage(launch.kernel).is_some_and(may_wait))
     }
 
-    unsafe fn start(&self, launch: &Launch, order: u64, done: Completion) -> Result<(), String> {
+    unsafe fn start(
+        &self,
+        launch: &Launch,
+        order: u64,
+        span: Option<Arc<Span>>,
+        done: Completion,
+    ) -> Result<(), String> {
         let _announced = self.mailbox.announce();
         self.power_on()?;
-        self.mailbox.post(order, Order::Launch(self.prepare(launch.clone())?, Launched { order, done }))
+        let (launch, launched) = (launch.clone(), Launched { order, span, done });
+        match self.circuit.timed.as_ref().and_then(|timed| timed.model.kernels[launch.kernel].tallies) {
+            // SAFETY: as the caller promises.
+            Some(tallies) => self.mailbox.post(order, unsafe { self.tallied(launch, launched, tallies) }),
+            None => self.mailbox.post(order, Order::Launch(self.prepare(launch)?, launched)),
+        }
     }
 
     fn host_blocks(&self, waiting: Box<dyn Fn() -> bool + Send>) {

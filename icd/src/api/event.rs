@@ -60,7 +60,7 @@ pub fn info(event: Handle<Event>, name: u32) -> Result<Info> {
         cl::CL_EVENT_COMMAND_QUEUE => event.queue.as_ref().map_or(Raw::default(), |queue| queue.raw()).into(),
         cl::CL_EVENT_CONTEXT => event.context.raw().into(),
         cl::CL_EVENT_COMMAND_TYPE => event.kind.into(),
-        cl::CL_EVENT_COMMAND_EXECUTION_STATUS => event.inner.status().0.into(),
+        cl::CL_EVENT_COMMAND_EXECUTION_STATUS => event.inner.observe().0.into(),
         cl::CL_EVENT_REFERENCE_COUNT => event.references().into(),
         _ => return Info::unknown(name),
     })

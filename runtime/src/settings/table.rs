@@ -110,6 +110,11 @@ settings! {
         "A number that picks another legal order of FPGA kernels";
     TANDEM TUNING: bool = parse::switch, "True",
         "Whether kernels that have run for long are compiled again for their arguments, and other tiles are timed";
+    TANDEM BOARD: String = parse::text, "",
+        "Times FPGA kernels as on this board, so that event profiling gives modelled time: `a10`, `s10`, `agilex7` or \
+         the path of a board file";
+    TANDEM RUN_FOLDER: String = parse::text, "",
+        "Where a timed process leaves its results for `tandem run`, which sets this";
     TANDEM ENGINE: String = parse::text, "",
         "What runs kernels: `avx512`, `avx2`, `cranelift` or `interpreter`, and perhaps a tile, as in `avx2:16x2`";
     TANDEM DUMP: String = parse::text, "",

@@ -11,8 +11,18 @@ const MAX_VALUES: usize = 8_000_000;
 
 /// `root` without calls or variables. Each callee is flattened once, and handed to `tidy` before it is copied.
 pub fn inline_all(module: &Module, root: FuncId, tidy: impl Fn(&mut Function)) -> Result<Function, String> {
+    inline_except(module, root, |_| false, tidy)
+}
+
+/// Like [`inline_all`], but the calls of the functions that `keep` picks stay.
+pub fn inline_except(
+    module: &Module,
+    root: FuncId,
+    keep: impl Fn(&Function) -> bool,
+    tidy: impl Fn(&mut Function),
+) -> Result<Function, String> {
     let mut flat = FxHashMap::default();
-    for id in callees_first(module, root)? {
+    for id in callees_first(module, root)?.into_iter().filter(|&id| id == root || !keep(&module.functions[id])) {
         let mut func = module.functions[id].clone();
         variables::resolve(&mut func);
         inline_calls(&mut func, &flat)?;
@@ -52,21 +62,24 @@ fn callees_first(module: &Module, root: FuncId) -> Result<Vec<FuncId>, String> {
 }
 
 fn inline_calls(func: &mut Function, flat: &FxHashMap<FuncId, Function>) -> Result<(), String> {
-    let added =
-        func.instructions().map(|inst| if let Op::Call(id) = func[inst].op { flat[&id].values.len() } else { 0 });
+    let callees =
+        func.instructions().filter_map(|inst| if let Op::Call(id) = func[inst].op { flat.get(&id) } else { None });
+    let added = callees.map(|callee| callee.values.len());
     if added.sum::<usize>() > MAX_VALUES {
         return Err(format!("`{}` has over {MAX_VALUES} operations once its calls are inlined", func.name));
     }
     let mut continuations = FxHashMap::<Value, Block>::default();
     func.rewrite(|b, inst, node| match node.op {
-        Op::Call(id) => {
+        Op::Call(id) if flat.contains_key(&id) => {
             let first_slot = b.func.slots.len() as u32;
             b.func.slots.extend(flat[&id].slots.values().cloned());
             splice(b, &flat[&id], &node.args, first_slot);
             continuations.insert(inst, b.block);
             Rewrite::Remove
         }
-        Op::Result(index) => Rewrite::With(b.func[continuations[&node.args[0]]].params[index as usize]),
+        Op::Result(index) if let Some(&after) = continuations.get(&node.args[0]) => {
+            Rewrite::With(b.func[after].params[index as usize])
+        }
         _ => Rewrite::Keep,
     });
     Ok(())

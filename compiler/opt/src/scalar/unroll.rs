@@ -71,7 +71,7 @@ fn budget(func: &Function, cfg: &Cfg, objects: &Objects, body: &Loop) -> usize {
 }
 
 /// The loop is closed, so only its exit edges carry values out.
-fn unroll(func: &mut Function, body: &Loop, trips: u64) {
+pub fn unroll(func: &mut Function, body: &Loop, trips: u64) {
     func[body.header].loop_hints = None;
     let mut passes: Vec<(Block, Block)> = vec![(body.header, body.latch())];
     for _ in 1..trips {

@@ -1,5 +1,6 @@
 //! The dataflow graph of a program: which compute unit reads and writes which channel.
 
+mod outline;
 mod ports;
 
 use std::ops::Range;
@@ -12,6 +13,7 @@ use tandem_ir::{ChannelId, Function, Module};
 use tandem_pipes::End;
 use tandem_runtime::parallel;
 
+pub use outline::outline;
 pub use ports::{Port, Sources, Target};
 
 use crate::lower;
@@ -51,8 +53,9 @@ impl Design {
         check_size(module)?;
         let mut design =
             Self { stages: Vec::new(), units: Vec::new(), graph: DiGraph::new(), targets: FxHashMap::default() };
-        let interacts =
-            lower::functions_that(module, |function| ports::has_ports(function) || lower::might_spin(function));
+        let interacts = lower::functions_that(module, |function| {
+            ports::has_ports(function) || lower::might_spin(function) || lower::has_probes(function)
+        });
         let key = std::sync::LazyLock::new(|| tandem_runtime::cache::Key::of(module));
         let flatten = |&(index, kernel): &(usize, &tandem_ir::Kernel)| {
             (kernel.autorun || interacts[kernel.function]).then(|| tandem_cpu::flatten(module, *key, index))

@@ -17,7 +17,7 @@ use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::device::{HostWait, Launch, Stall};
 
 use crate::circuit::{Circuit, Job, Outside, pipe_ring};
-use crate::lower::SiteKind;
+use crate::lower::{Site, SiteKind};
 use crate::schedule::{Launched, Task};
 
 /// One thing that would let a task go on.
@@ -135,6 +135,16 @@ impl<'a> Waits<'a> {
         Some(Stall { progress: progress.finish(), picture: self.stall_report(&own) })
     }
 
+    /// The launches that are `stuck` and all that they wait for: as text, and each task with a ring that it needs.
+    pub fn scene(&self, stuck: impl Fn(&Task) -> bool) -> (String, Vec<(&'a Task, Option<(Ring<'a>, End)>)>) {
+        let starts: Vec<_> =
+            (0..self.launches.len()).filter(|&index| stuck(&self.launches[index])).map(NodeIndex::new).collect();
+        let nodes = self.involved(&starts).into_iter().map(|node| &self.graph[node]);
+        let waiting =
+            nodes.map(|node| (node.task, node.needs.iter().flatten().next().map(|need| (need.ring, need.end))));
+        (self.deadlock_report(&starts), waiting.collect())
+    }
+
     /// `starts`, and then the tasks that they wait for.
     fn involved(&self, starts: &[NodeIndex]) -> Vec<NodeIndex> {
         let (mut nodes, mut seen) = (starts.to_vec(), FxHashSet::from_iter(starts.iter().copied()));
@@ -183,7 +193,9 @@ impl<'a> Directory<'a> {
     }
 
     fn needs(&self, task: &'a Task) -> Option<Vec<Need<'a>>> {
-        if task.blocked_on().is_none() && !task.resting.get() {
+        // A poll that waits for modelled time will be answered.
+        let is_blocking = |site: Site| matches!(site.kind, SiteKind::Transfer { blocking: true, .. });
+        if !(task.resting.get() || task.blocked_on().is_some() && task.site().is_some_and(is_blocking)) {
             return None;
         }
         let need = |ring, end| Need { ring, end, suppliers: self.suppliers(task, ring, end) };

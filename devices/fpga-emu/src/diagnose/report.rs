@@ -136,7 +136,8 @@ fn describe(task: &Task, need: &Need) -> String {
             other_verb(need.end)
         );
     }
-    let (fill, depth) = (need.ring.fill(), need.ring.capacity());
+    let depth = task.job.circuit.depth_of(need.ring);
+    let fill = need.ring.fill().min(depth);
     let level =
         [(0, "empty, "), (depth, "full, ")].into_iter().find(|level| level.0 == fill).map_or("", |level| level.1);
     let other = other_verb(need.end);

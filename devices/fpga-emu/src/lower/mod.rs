@@ -5,6 +5,7 @@
 
 mod loops;
 mod polling;
+mod probes;
 mod turns;
 
 use std::mem::offset_of;
@@ -21,6 +22,7 @@ use tandem_runtime::device::Launch;
 use tandem_services::check::{self, Checked, Checker, Level};
 
 pub use polling::{may_spin, might_spin};
+pub use probes::has_probes;
 
 use crate::circuit::{Circuit, Code};
 use crate::design::{Sources, Stage};
@@ -109,6 +111,9 @@ impl Lowering {
             |mut func| {
                 let (Variant { kernel, single, .. }, mut sites) = (&self.variant, self.sites.clone());
                 lower_transfers(circuit, &mut func, &self.variant, seeded, &mut sites);
+                if circuit.timed.is_some() {
+                    probes::lower_probes(&mut func, &mut sites);
+                }
                 if *single {
                     never_return(&mut func);
                 }
@@ -204,7 +209,8 @@ fn lower_transfers(circuit: &Circuit, func: &mut Function, variant: &Variant, se
             }
             _ => (None, !b.func.params().contains(&ring)),
         };
-        let inline = Inline { transfer, capacity };
+        // A timeline must hear of each read before the write for which it makes room.
+        let inline = Inline { transfer, capacity, lends: circuit.timed.is_none() };
         if blocking {
             blocking_transfer(b, &inline, site)
         } else {

@@ -5,6 +5,7 @@
 //! put to rest. A counter that decides no branch is left out of the hash; one that ends the loop is not.
 
 use rustc_hash::FxHashSet;
+use tandem_fpga_model::Probe;
 use tandem_ir::{
     BinaryOp, Block, Builder, Cast, Cfg, Condition, Edge, Function, Node, Op, Query, Rewrite, Space, Terminator, Type,
     Value, Var,
@@ -51,7 +52,8 @@ impl Steering {
             }
         }
         while let Some(value) = unvisited.pop() {
-            if values.insert(value) {
+            // The cycle at which a kernel polls is no part of its state.
+            if values.insert(value) && Probe::of(func, &func[value]).is_none() {
                 unvisited.extend(func[value].args.iter().chain(sources.arguments(value)));
             }
         }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tandem_pipes::{End, Pipe, Ring};
 
+use super::stopwatch::{flush, poll};
 use super::task::Task;
 use crate::circuit::Outside;
 use crate::lower::SiteKind;
@@ -21,12 +22,15 @@ pub enum Hook {
     Shuffle,
     Transfer,
     Finish,
+    Flush,
+    Poll,
 }
 
 /// In the order of [`Hook`].
-pub type Table = [*const (); 6];
+pub type Table = [*const (); 8];
 
-pub const TABLE: Table = [block as _, check_index as _, give_way as _, shuffle as _, transfer as _, finish as _];
+pub const TABLE: Table =
+    [block as _, check_index as _, give_way as _, shuffle as _, transfer as _, finish as _, flush as _, poll as _];
 
 /// What a kernel did since it last gave way.
 pub mod did {
@@ -84,7 +88,7 @@ fn wait_in_vain(task: &Task, ring: Ring) {
 
 /// The back edge of a loop that polls. `state` is the hash of what steers the kernel.
 pub extern "C" fn give_way(task: &Task, site: usize, actions: u64, state: u64) {
-    let worked = actions & (did::MOVE | did::STORE) != 0;
+    let worked = task.is_early.take() | (actions & (did::MOVE | did::STORE) != 0);
     task.works.set(task.works.get() + u64::from(worked));
     task.waits_at(site, 0);
     pause(task, worked, (actions & did::CHANGE_STATE == 0).then_some(state.wrapping_add(site as u64)));

@@ -16,6 +16,7 @@ use tandem_runtime::{log, os};
 use super::scheduler::Scheduler;
 use super::task::Launched;
 use crate::circuit::{Circuit, Job};
+use crate::timing::Timing;
 
 /// A kernel of another program may be keeping the scheduler, and releasing must not wait for that.
 const RELEASE_WAIT: Duration = Duration::from_millis(200);
@@ -23,6 +24,8 @@ const RELEASE_WAIT: Duration = Duration::from_millis(200);
 pub enum Order {
     Autorun(Vec<Job>),
     Launch(Job, Launched),
+    /// A launch that needs no task, but has its place in a timed run.
+    Direct(Box<dyn FnOnce() + Send>),
     Abandon(Arc<Circuit>),
     /// Dropping the sender says that it is done.
     Release(Arc<Circuit>, Sender<()>),
@@ -30,6 +33,7 @@ pub enum Order {
 
 pub struct Mailbox {
     pub seed: Option<u64>,
+    pub timing: Option<Arc<Timing>>,
     generation: u64,
     mail: Mutex<Mail>,
     /// Set when there may be something to take, so that looking needs no lock.
@@ -60,10 +64,11 @@ pub enum Next {
 pub struct Announcement<'a>(&'a Mailbox);
 
 impl Mailbox {
-    pub fn new(seed: Option<u64>) -> Arc<Self> {
+    pub fn new(seed: Option<u64>, timing: Option<Arc<Timing>>) -> Arc<Self> {
         let generation = os::process_generation();
         Arc::new(Self {
             seed,
+            timing,
             generation,
             mail: Mutex::default(),
             flag: AtomicBool::new(false),

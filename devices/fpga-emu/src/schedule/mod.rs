@@ -6,8 +6,10 @@ pub mod hooks;
 mod mailbox;
 mod round;
 mod scheduler;
+mod stopwatch;
 mod task;
 mod teams;
 
 pub use mailbox::{Mailbox, Order};
+pub use stopwatch::Stopwatch;
 pub use task::{Launched, Task};

@@ -19,6 +19,7 @@ use tandem_runtime::{log, os, parallel};
 use super::engine::Engine;
 use super::mailbox::{Mailbox, Next, Order};
 use super::round::Round;
+use super::stopwatch::Stopwatch;
 use super::task::{Launched, STACK_BYTES, Task};
 use super::teams::{Coach, Teams};
 use crate::circuit::{Circuit, Job, Link, pipe_ring};
@@ -68,6 +69,7 @@ pub struct Scheduler {
     /// The host let the grace period pass, and nothing has happened since to which it might react.
     host_is_away: bool,
     next_search: Instant,
+    stopwatch: Option<Box<Stopwatch>>,
     engine: Box<Engine>,
 }
 
@@ -107,6 +109,7 @@ impl Scheduler {
         let mut scheduler = Self {
             random: mailbox.seed.map(fastrand::Rng::with_seed),
             engine: Engine::new(Some(Waker::from(mailbox.clone()))),
+            stopwatch: mailbox.timing.clone().map(Stopwatch::new),
             mailbox,
             launches: Vec::new(),
             autoruns: Vec::new(),
@@ -133,10 +136,17 @@ impl Scheduler {
     }
 
     fn run(&mut self) {
+        let mut obeyed = true;
         while !(self.circuits.is_empty() && self.mailbox.close()) {
-            self.run_slice();
-            let quiet = self.engine.is_idle() || self.launches.is_empty() && self.barren >= BARREN_SLICES;
-            match self.next_order(quiet) {
+            // Launches that the host enqueues in a row start in the same modelled cycle, so none runs before all are in.
+            if !(obeyed && self.stopwatch.is_some()) {
+                self.run_slice();
+            }
+            let quiet = self.engine.is_idle() && self.pollers().is_none()
+                || self.launches.is_empty() && self.barren >= BARREN_SLICES;
+            let order = self.next_order(quiet);
+            obeyed = order.is_some();
+            match order {
                 Some(order) => self.obey(order),
                 None if quiet => self.fall_asleep(),
                 None => {
@@ -152,13 +162,14 @@ impl Scheduler {
         if let Some(random) = &mut self.random {
             let length = 1 << random.u32(0..=SLICE.ilog2());
             self.run_alone(length);
-        } else if !self.traits.is_closed() || self.launches.is_empty() {
+        } else if !self.traits.is_closed() || self.stopwatch.is_some() || self.launches.is_empty() {
             self.run_alone(SLICE);
         } else if self.traits.polls {
             self.run_repeatably();
         } else {
             self.run_freely();
         }
+        self.stopwatch.iter().for_each(|stopwatch| drop(stopwatch.timeline()));
         if self.circuits.iter().filter(|circuit| circuit.flush_files()).count() > 0 {
             self.engine.rouse();
         }
@@ -175,12 +186,21 @@ impl Scheduler {
                 None => (self.engine.pop(), end),
                 Some(random) => (pick(&self.engine, random), 0),
             };
-            let Some(next) = next else { break };
+            let Some(next) = next.or_else(|| self.pollers()?.refuse_earliest()) else { break };
             self.engine.run(next, limit);
             if let Some(task) = self.engine.ended.take() {
                 self.retire(task);
+                if self.stopwatch.is_some() {
+                    // What follows the launch must be in before polls take the time any further.
+                    break;
+                }
             }
         }
+    }
+
+    /// The stopwatch, if polls wait for it. Time stands still between launches.
+    fn pollers(&self) -> Option<&Stopwatch> {
+        self.stopwatch.as_deref().filter(|stopwatch| stopwatch.has_undecided() && !self.launches.is_empty())
     }
 
     fn run_repeatably(&mut self) {
@@ -224,7 +244,9 @@ impl Scheduler {
 
     /// Blocking transfers alone give the same results in any order, and a design with an outside has no fixed order.
     fn timing_matters(&self) -> bool {
-        self.random.is_some() || self.traits.polls && !self.traits.has_files && !self.traits.has_shared_pipes
+        self.random.is_some()
+            || self.stopwatch.is_some()
+            || self.traits.polls && !self.traits.has_files && !self.traits.has_shared_pipes
     }
 
     fn next_order(&mut self, quiet: bool) -> Option<Order> {
@@ -275,6 +297,7 @@ impl Scheduler {
                 }
             }
             Order::Launch(job, launched) => self.admit(job, launched),
+            Order::Direct(launch) => launch(),
             Order::Abandon(circuit) => self.abandon(&circuit, String::new()),
             Order::Release(circuit, _done) => {
                 self.remove(|task| Arc::ptr_eq(&task.job.circuit, &circuit));
@@ -291,6 +314,7 @@ impl Scheduler {
         let unit = job.circuit.design.units_of(job.launch.kernel).start;
         match self.spawn(Arc::new(job), unit) {
             Ok(task) => {
+                self.mailbox.timing.iter().for_each(|timing| timing.launch(task.number, launched.span.as_deref()));
                 task.launch.replace(Some(launched));
                 self.launches.push(task);
             }
@@ -311,7 +335,8 @@ impl Scheduler {
         self.dissolve_teams();
         // How often an idle scheduler woke up and drew numbers depends on timing, so each task starts a new sequence.
         self.random = self.mailbox.seed.map(|seed| fastrand::Rng::with_seed(seed ^ (self.started as u64) << 40));
-        let task = Task::new(&self.engine, job, unit, stack, self.started)?;
+        let mut task = Task::new(&self.engine, job, unit, stack, self.started)?;
+        self.stopwatch.iter().for_each(|stopwatch| task.enrol(stopwatch));
         self.traits = self.traits.with(&task);
         self.engine.push(&task);
         Ok(task)
@@ -324,6 +349,7 @@ impl Scheduler {
         removed.extend(self.autoruns.extract_if(.., |task| gone(task)));
         let addresses: FxHashSet<_> = removed.iter().map(|task| ptr::from_ref(&**task)).collect();
         self.engine.withdraw(|task| addresses.contains(&task));
+        self.stopwatch.iter().for_each(|stopwatch| stopwatch.withdraw(|task| addresses.contains(&task)));
         removed
             .iter()
             .filter_map(|task| task.blocked_on())
@@ -343,7 +369,11 @@ impl Scheduler {
     }
 
     fn complete(&mut self, task: Task, outcome: Result<(), String>) {
-        let Task { job, launch, stack, unit, .. } = task;
+        let Task { job, launch, stack, unit, number, .. } = task;
+        if let (Some(stopwatch), Some(launched)) = (&self.stopwatch, &*launch.borrow()) {
+            drop(stopwatch.timeline());
+            stopwatch.timing.finish(number, launched.span.as_deref(), outcome.is_ok());
+        }
         job.circuit.failed.lock().extend(outcome.is_err().then_some(unit));
         self.spare_stacks.push(stack);
         self.host_is_away = false;
@@ -360,15 +390,31 @@ impl Scheduler {
 
     /// Fails launches that are stuck. What they have written goes too, so that the next attempt starts afresh.
     fn fail(&mut self, stuck: impl Fn(&Task) -> bool, mut reason: String) {
+        self.stopwatch.iter().for_each(|stopwatch| self.report_deadlock(stopwatch, &stuck));
         let failed = self.remove(|task| !task.is_autorun() && stuck(task));
         for task in &failed {
             let outputs = task.job.circuit.design.ports(task.unit).filter(|port| port.end == End::Write);
             let rings = outputs.flat_map(|port| task.job.rings(port.target));
             let is_local = |ring: &Ring| !Pipe::of(*ring).is_some_and(Pipe::is_shared);
-            rings.filter(|ring| is_local(ring) && ring.waiter().load(Relaxed).is_null()).for_each(|ring| ring.clear());
+            rings.filter(|ring| is_local(ring) && ring.waiter().load(Relaxed).is_null()).for_each(|ring| {
+                ring.clear();
+                self.stopwatch.iter().for_each(|stopwatch| stopwatch.timeline().clear(ring.tag().load(Relaxed)));
+            });
             task.job.circuit.flush_files();
         }
         failed.into_iter().for_each(|task| self.complete(*task, Err(std::mem::take(&mut reason))));
+    }
+
+    /// The report is saved at once, as many hosts abort when a kernel fails.
+    fn report_deadlock(&self, stopwatch: &Stopwatch, stuck: impl Fn(&Task) -> bool) {
+        let waits = Waits::new(&self.launches, &self.autoruns, &self.held, None);
+        let (message, waiting) = waits.scene(stuck);
+        let numbers =
+            waiting.iter().map(|(task, need)| (task.number, need.map(|(ring, end)| (ring.tag().load(Relaxed), end))));
+        if !waiting.is_empty() {
+            stopwatch.timeline().deadlocked(&message, &Vec::from_iter(numbers));
+            stopwatch.timing.save();
+        }
     }
 
     fn abandon(&mut self, circuit: &Arc<Circuit>, reason: String) {

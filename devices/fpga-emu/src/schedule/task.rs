@@ -9,10 +9,12 @@ use corosensei::stack::{DefaultStack, Stack};
 use tandem_cpu::Frame;
 use tandem_pipes::{Pipe, Ring};
 use tandem_runtime::device::Completion;
+use tandem_runtime::modelled::Span;
 
 use super::engine::{Engine, Link};
 use super::fiber::Context;
 use super::hooks;
+use super::stopwatch::Stopwatch;
 use crate::circuit::Job;
 use crate::lower::{Site, SiteKind};
 
@@ -38,6 +40,12 @@ pub struct Task {
 
     /// The address of what checked code reads.
     pub checks: u64,
+    /// In a timed run: its scheduler's stopwatch, its number in the timeline, and the address of its counters.
+    pub stopwatch: *const Stopwatch,
+    pub number: u32,
+    pub counters: usize,
+    /// Since it last gave way, it has polled for a packet whose cycle is yet to come.
+    pub is_early: Cell<bool>,
     pub unit: usize,
     pub job: Arc<Job>,
     /// `None` for an autorun kernel.
@@ -58,6 +66,7 @@ pub struct Task {
 
 pub struct Launched {
     pub order: u64,
+    pub span: Option<Arc<Span>>,
     pub done: Completion,
 }
 
@@ -90,6 +99,10 @@ impl Task {
             id: job.circuit.design.units[unit].id,
             anchor: job.circuit.anchor(),
             hooks: super::hooks::TABLE,
+            stopwatch: ptr::null(),
+            number: 0,
+            counters: 0,
+            is_early: Cell::new(false),
             unit,
             polled: polled_rings(&job, unit),
             frame: RefCell::new(None),
@@ -110,6 +123,18 @@ impl Task {
         // SAFETY: the stack is unused, and `main` gets the task, which outlives it.
         unsafe { task.context.prepare(top, Self::main, address) };
         Ok(task)
+    }
+
+    /// Has the task timed. An autorun kernel starts at once.
+    pub fn enrol(&mut self, stopwatch: &Stopwatch) {
+        let (circuit, Some(timed)) = (&self.job.circuit, &self.job.circuit.timed) else { return };
+        let (number, counters) = timed.enrol(circuit, self.job.launch.kernel, self.name());
+        timed.connect(&self.job, self.unit, number);
+        // The circuit keeps the counters too.
+        (self.stopwatch, self.number, self.counters) = (stopwatch, number, counters.as_ptr() as usize);
+        if self.is_autorun() {
+            stopwatch.timeline().launch(number, 0);
+        }
     }
 
     unsafe extern "C" fn main(address: usize) -> ! {

@@ -21,4 +21,6 @@ mod registration;
 mod sdk;
 mod settings;
 mod spirv;
+mod teams;
+mod timed;
 mod tools;

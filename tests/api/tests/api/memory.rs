@@ -69,7 +69,7 @@ fn destructors_run_last_first_when_the_last_command_is_done() {
     (1..=2).for_each(|number| check!(clSetMemObjectDestructorCallback(buffer, Some(note), number as Handle)));
     let fill = enqueue!(clEnqueueFillBuffer(host.queue(), buffer, from_ref(&0).cast(), 4, 0, 4) after [gate]).unwrap();
     check!(clReleaseMemObject(buffer));
-    assert_eq!(*CALLED.lock().unwrap(), []);
+    assert!(CALLED.lock().unwrap().is_empty());
     check!(clSetUserEventStatus(gate, 0));
     wait(fill);
     assert_eq!(*CALLED.lock().unwrap(), [2, 1]);
