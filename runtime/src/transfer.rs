@@ -1,18 +1,23 @@
 //! Copies and fills. Large ones use all cores.
 
-use std::ptr;
+use std::{ptr, slice};
 
-use crate::{Result, Span, ensure, error, parallel, settings};
+use crate::{Result, Span, ensure, error, os, parallel, settings};
 
 /// One core moves less than this faster than a second one can join in.
 const PARALLEL_BYTES: usize = 1 << 20;
+
+/// Whether a command that goes through this many bytes would push its first results out of the caches anyway.
+fn outgrows_caches(bytes: usize) -> bool {
+    bytes >= PARALLEL_BYTES && bytes as u64 >= os::host().last_cache_bytes
+}
 
 /// Calls `work` with offsets and lengths that cover `size`. Offsets are multiples of `grain`.
 fn in_pieces(size: usize, grain: usize, work: impl Fn(usize, usize) + Sync) {
     if size < PARALLEL_BYTES || !settings::ENABLE_PARALLEL_COPY.is_on() {
         return work(0, size);
     }
-    // Few pieces: the C library writes large blocks past the cache, and two threads should not fault in one huge page.
+    // Few pieces: two threads should not fault in one huge page.
     let piece = size.div_ceil(2 * parallel::cores()).next_multiple_of(4096 * grain);
     parallel::for_each(size.div_ceil(piece), |index| work(index * piece, piece.min(size - index * piece)));
 }
@@ -26,25 +31,31 @@ pub(crate) fn copy(to: &Span, from: &Span) {
         // A buffer that uses host memory is being read into, or written from, that memory.
     } else if to.overlaps(from) {
         part(0, size);
+    } else if outgrows_caches(2 * size) {
+        in_pieces(size, 1, |offset, length| {
+            let (to, from) = ((target + offset) as *mut u8, (source + offset) as *const u8);
+            // SAFETY: as above, and neither the spans nor the pieces overlap.
+            unsafe { os::copy_past_caches(slice::from_raw_parts_mut(to, length), slice::from_raw_parts(from, length)) }
+        });
     } else {
         in_pieces(size, 1, part);
     }
 }
 
 pub(crate) fn fill(to: &Span, pattern: &[u8]) {
-    let address = to.address;
+    let (address, put) = (to.address, if outgrows_caches(to.size) { os::copy_past_caches } else { <[u8]>::copy_from_slice });
     in_pieces(to.size, pattern.len(), |offset, length| {
         // SAFETY: spans are valid, and pieces do not overlap.
-        fill_bytes(unsafe { std::slice::from_raw_parts_mut((address + offset) as *mut u8, length) }, pattern);
+        fill_bytes(unsafe { slice::from_raw_parts_mut((address + offset) as *mut u8, length) }, pattern, put);
     });
 }
 
-fn fill_bytes(bytes: &mut [u8], pattern: &[u8]) {
+fn fill_bytes(bytes: &mut [u8], pattern: &[u8], put: fn(&mut [u8], &[u8])) {
     if pattern.iter().all(|&byte| byte == pattern[0]) {
         return bytes.fill(pattern[0]);
     }
-    let block = pattern.repeat(bytes.len().min(16 << 10).div_ceil(pattern.len()).max(1));
-    bytes.chunks_mut(block.len()).for_each(|chunk| chunk.copy_from_slice(&block[..chunk.len()]));
+    let block = pattern.repeat(bytes.len().min(64 << 10).div_ceil(pattern.len()).max(1));
+    bytes.chunks_mut(block.len()).for_each(|chunk| put(chunk, &block[..chunk.len()]));
 }
 
 /// A box of bytes in an array of rows and slices.

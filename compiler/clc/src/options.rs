@@ -18,6 +18,7 @@ pub struct Options {
     pub finite_math: bool,
     pub relaxed_math: bool,
     pub uniform_groups: bool,
+    pub denormals_are_zero: bool,
     /// The source is part of the built-in library, which has built-ins of its own.
     pub is_library: bool,
 }
@@ -64,9 +65,10 @@ impl Options {
             "-cl-finite-math-only" => self.finite_math = true,
             "-cl-fast-relaxed-math" => (self.unsafe_math, self.finite_math, self.relaxed_math) = (true, true, true),
             "-cl-uniform-work-group-size" => self.uniform_groups = true,
+            "-cl-denorms-are-zero" => self.denormals_are_zero = true,
             "-builtin-library" => self.is_library = true,
             // Permissions that are not needed, and requests that are always met.
-            "-cl-denorms-are-zero" | "-cl-mad-enable" | "-cl-no-signed-zeros" | "-cl-strict-aliasing" => {}
+            "-cl-mad-enable" | "-cl-no-signed-zeros" | "-cl-strict-aliasing" => {}
             "-cl-no-subgroup-ifp" | "-cl-fp32-correctly-rounded-divide-sqrt" | "-cl-kernel-arg-info" => {}
             "-cl-opt-disable" | "-g" | "-O0" | "-O1" | "-O2" | "-O3" | "-Wall" | "-Wextra" => {}
             _ if flag.starts_with("-Wno-") => {}

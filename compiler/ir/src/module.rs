@@ -239,6 +239,8 @@ pub struct Kernel {
     pub refuses_global_offset: bool,
     /// The global size need not be a multiple of the local size.
     pub allows_non_uniform_groups: bool,
+    /// Denormal operands and results may count as zero.
+    pub may_flush_denormals: bool,
     /// The work-items in a sub-group, if the kernel asks for a number.
     pub sub_group_size: Option<u32>,
     pub autorun: bool,

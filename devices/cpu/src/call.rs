@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tandem_opt::abi::{self, ALIGNMENT, MARGIN, word};
 use tandem_runtime::device::{Arg, Launch};
-use tandem_runtime::os::Allocation;
+use tandem_runtime::os::{self, Allocation};
 use tandem_runtime::parallel;
 use tandem_services::{Batching, take_failure};
 
@@ -35,6 +35,7 @@ pub(crate) struct Call {
     arena_bytes: [u64; 2],
     /// Each with the offset of its address in the block.
     totals: Vec<(usize, totals::Buffer)>,
+    flushes_denormals: bool,
     _image: Arc<Image>,
 }
 
@@ -76,7 +77,9 @@ impl Call {
         let private_bytes = arenas().map(|arena| arena.private_bytes).max().unwrap_or(0);
         let arena_bytes = [private_bytes.next_multiple_of(ALIGNMENT) + MARGIN, local_bytes];
         let totals = code.copied_totals(launch).map(|buffer| (offsets[buffer.total.param], buffer)).collect();
-        Self { parts, block, arena_bytes, totals, _image: code.image.clone() }
+        // Serial kernels take turns on one thread, which has one floating-point mode for all.
+        let flushes_denormals = code.kernel().may_flush_denormals && !code.is_serial;
+        Self { parts, block, arena_bytes, totals, flushes_denormals, _image: code.image.clone() }
     }
 
     /// An arena that is large enough: `spare`, if it is.
@@ -93,10 +96,11 @@ impl Call {
     unsafe fn enter(&self, version: &Version, block: &[u8], job: &Job, arena: &Arena) {
         type Entry = unsafe extern "C" fn(*const u8, *const Job, usize);
         // SAFETY: the version is code with this signature, and gets what its assumptions say.
-        unsafe {
+        let run = || unsafe {
             let entry = std::mem::transmute::<*const u8, Entry>(version.code.entry());
             entry(block.as_ptr(), job, arena.memory.address() + self.arena_bytes[0] as usize);
-        }
+        };
+        if self.flushes_denormals { os::without_denormals(run) } else { run() }
     }
 
     /// Runs the launch on this thread and on as many others as pay off.

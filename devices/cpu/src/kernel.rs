@@ -27,7 +27,7 @@ pub struct CompiledKernel {
     pub(crate) image: Arc<Image>,
     index: usize,
     func: Function,
-    is_serial: bool,
+    pub(crate) is_serial: bool,
     keeps_groups: bool,
     totals: Vec<Total>,
     numbers: OnceLock<Vec<Number>>,

@@ -4,6 +4,7 @@ mod allocation;
 mod fork;
 mod host;
 mod library;
+mod streaming;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -16,6 +17,7 @@ pub(crate) use self::fork::PerProcess;
 pub use self::fork::{before_any_fork, process_generation};
 pub use self::host::{Host, Processor, host, processor};
 pub(crate) use self::library::{build_id, own_path};
+pub(crate) use self::streaming::copy_past_caches;
 
 /// The stack of every thread that compiles or runs kernels. Only the pages that are touched cost memory.
 pub const STACK_BYTES: usize = 64 << 20;
@@ -68,6 +70,13 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String>
     outcome?
 }
 
+/// Has the processor take denormal operands and results for zero, which spares it slow steps. `work` must not unwind.
+pub fn without_denormals(work: impl FnOnce()) {
+    let mode = swap_float_mode(DEFAULT_FLOAT_MODE | FLUSH_DENORMALS);
+    work();
+    swap_float_mode(mode);
+}
+
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -76,6 +85,7 @@ pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 }
 
 const DEFAULT_FLOAT_MODE: u64 = if cfg!(target_arch = "x86_64") { 0x1f80 } else { 0 };
+const FLUSH_DENORMALS: u64 = if cfg!(target_arch = "x86_64") { 0x8040 } else { 1 << 24 };
 
 #[cfg(target_arch = "x86_64")]
 fn swap_float_mode(mode: u64) -> u64 {

@@ -1,4 +1,4 @@
-//! Device fission, queues that run on the caller's thread, pipe reservations and packed images.
+//! Device fission, queues that run on the caller's thread, pipe reservations, packed images and denormals.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -115,5 +115,13 @@ fn packed_texels_are_filled_and_sampled() {
         enqueue!(clEnqueueFillImage(queue, image, colour.as_ptr().cast(), origin, region)).unwrap();
         enqueue!(clEnqueueReadImage(queue, image, 1, origin, region, 0, 0, (&raw mut texel).cast())).unwrap();
         assert_eq!((texel, host.result(program, "k", 4, &[Arg::Object(image)])), (word, vec![3, 0, 1, 3]));
+    }
+}
+
+#[test]
+fn denormals_are_zero_only_on_request() {
+    let (host, source) = (Host::cpu(), "kernel void k(global float *x, int tiny) { *x = 2 * as_float(tiny); }");
+    for (options, bits) in [("-cl-denorms-are-zero", 0), ("", 128)] {
+        assert_eq!(host.result(host.try_build(host.source(source), options).unwrap(), "k", 1, &[Arg::Int(64)]), [bits]);
     }
 }
