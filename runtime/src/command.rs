@@ -42,6 +42,8 @@ pub enum Command {
 pub struct KernelCall {
     pub(crate) program: Arc<dyn DeviceProgram>,
     pub(crate) launch: Launch,
+    /// Where it must run, if that is on a sub-device.
+    pub units: Option<parallel::Units>,
     /// The kernel's name, if commands are traced.
     pub(crate) name: Option<Box<str>>,
     pub(crate) _memory: SmallVec<[Arc<Memory>; 4]>,
@@ -98,8 +100,11 @@ impl Command {
                 Self::CopyRect { to, from } => to.copy_from(&from),
                 Self::Fill { to, pattern } => transfer::fill(&to, &pattern),
                 Self::FillRect { to, pattern } => to.fill(&pattern),
-                // SAFETY: the call keeps the memory of its arguments.
-                Self::Kernel(call) => os::guarded(|| unsafe { call.program.launch(&call.launch) })?,
+                Self::Kernel(call) => {
+                    // SAFETY: the call keeps the memory of its arguments.
+                    let launch = || os::guarded(|| unsafe { call.program.launch(&call.launch) });
+                    parallel::on_units(call.units.as_ref(), launch)?
+                }
                 Self::HostPipe(_) => unreachable!("events run these themselves"),
                 Self::Host(function) => function(),
             }

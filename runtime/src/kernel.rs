@@ -205,7 +205,13 @@ impl Kernel {
         }
         let launch = Launch { kernel: entry.index, range, args };
         let name = settings::USE_ITT_API.is_on().then(|| entry.kernel().name.as_str().into());
-        Ok(Command::Kernel(KernelCall { program: entry.executable.loaded.clone(), launch, name, _memory: memory }))
+        Ok(Command::Kernel(KernelCall {
+            program: entry.executable.loaded.clone(),
+            launch,
+            units: None,
+            name,
+            _memory: memory,
+        }))
     }
 
     fn freeze(&self) -> Result<(Arc<[Arg]>, Kept)> {

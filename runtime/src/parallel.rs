@@ -3,7 +3,7 @@
 //! The calling thread always works itself, so a job never waits for a thread to wake up. Helpers from a private rayon
 //! pool join in when they arrive, and linger afterwards for the next job.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -20,6 +20,22 @@ const LINGER: Duration = Duration::from_micros(100);
 static POOL: PerProcess<Pool> = PerProcess::new(Pool::default);
 
 thread_local!(static CORE_LIMIT: Cell<usize> = const { Cell::new(usize::MAX) });
+
+/// The compute units of a sub-device.
+pub type Units = Arc<[usize]>;
+
+thread_local!(static UNITS: RefCell<Option<Units>> = const { RefCell::new(None) });
+
+/// Keeps this thread, and the helpers of the jobs that it shares, on these units.
+pub(crate) fn on_units<T>(units: Option<&Units>, work: impl FnOnce() -> T) -> T {
+    let Some(units) = units else { return work() };
+    let _pinned = os::Pinned::to(units);
+    let swap = |units| UNITS.try_with(|current| current.replace(units)).ok().flatten();
+    let outer = swap(Some(units.clone()));
+    let result = work();
+    swap(outer);
+    result
+}
 
 /// How many threads a job from this thread may have: fewer than the host's cores on a sub-device.
 pub fn cores() -> usize {
@@ -42,8 +58,14 @@ pub fn share(threads: usize, work: &(dyn Fn() + Sync)) {
     }
     // SAFETY: dropping `Posted` waits until no helper holds the reference.
     let lasting = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(work) };
-    let job =
-        Arc::new(Job { work: lasting, inside: AtomicUsize::new(0), owner: thread::current(), panic: OnceLock::new() });
+    let units = UNITS.try_with(|units| units.borrow().clone()).ok().flatten();
+    let job = Arc::new(Job {
+        work: lasting,
+        units,
+        inside: AtomicUsize::new(0),
+        owner: thread::current(),
+        panic: OnceLock::new(),
+    });
     let posted = POOL.get().post(job.clone(), helpers);
     work();
     drop(posted);
@@ -67,6 +89,7 @@ pub fn map<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) 
 
 struct Job {
     work: &'static (dyn Fn() + Sync),
+    units: Option<Units>,
     /// The helpers that are in `work`.
     inside: AtomicUsize,
     owner: Thread,
@@ -101,7 +124,7 @@ impl Pool {
         self.posts.fetch_add(1, Release);
         let threads = self.threads.get_or_init(|| {
             let builder = rayon::ThreadPoolBuilder::new().num_threads(os::host().cores - 1).stack_size(os::STACK_BYTES);
-            builder.thread_name(|_| "tandem-helper".to_owned()).build().ok()
+            builder.start_handler(|_| os::unpin()).thread_name(|_| "tandem-helper".to_owned()).build().ok()
         });
         if let Some(threads) = threads {
             (0..wanted).for_each(|_| threads.spawn(|| self.help()));
@@ -135,7 +158,7 @@ impl Pool {
 
 impl Job {
     fn join(&self) {
-        if let Err(message) = os::catch_panic(self.work) {
+        if let Err(message) = on_units(self.units.as_ref(), || os::catch_panic(self.work)) {
             _ = self.panic.set(message);
         }
         if self.inside.fetch_sub(1, AcqRel) == 1 {

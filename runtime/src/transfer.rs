@@ -43,7 +43,8 @@ pub(crate) fn copy(to: &Span, from: &Span) {
 }
 
 pub(crate) fn fill(to: &Span, pattern: &[u8]) {
-    let (address, put) = (to.address, if outgrows_caches(to.size) { os::copy_past_caches } else { <[u8]>::copy_from_slice });
+    let (address, put) =
+        (to.address, if outgrows_caches(to.size) { os::copy_past_caches } else { <[u8]>::copy_from_slice });
     in_pieces(to.size, pattern.len(), |offset, length| {
         // SAFETY: spans are valid, and pieces do not overlap.
         fill_bytes(unsafe { slice::from_raw_parts_mut((address + offset) as *mut u8, length) }, pattern, put);

@@ -39,10 +39,10 @@ impl Workers {
         if self.threads.fetch_update(SeqCst, SeqCst, |threads| (threads < wanted).then_some(threads + 1)).is_err() {
             return;
         }
-        let started = thread::Builder::new()
-            .name(self.name.to_owned())
-            .stack_size(8 << 20)
-            .spawn(|| self.work(self.receiver.iter()));
+        let started = thread::Builder::new().name(self.name.to_owned()).stack_size(8 << 20).spawn(|| {
+            os::unpin();
+            self.work(self.receiver.iter());
+        });
         if started.is_err() && self.threads.fetch_sub(1, SeqCst) == 1 {
             self.work(self.receiver.try_iter());
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys as cl;
 use tandem_runtime::description::Description;
+use tandem_runtime::parallel::Units;
 use tandem_runtime::{Code, Result, ensure, os};
 use tandem_shim::DeviceKind;
 
@@ -19,7 +20,7 @@ pub struct Device {
     /// Shared with sub-devices, which therefore share builds too.
     pub driver: Driver,
     /// The names of its compute units.
-    pub cores: Vec<usize>,
+    pub cores: Units,
     pub parent: Option<Ref<Device>>,
     /// The properties that made this sub-device.
     pub partition: Vec<isize>,

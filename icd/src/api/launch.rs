@@ -55,7 +55,11 @@ pub fn task(queue: Handle<Queue>, kernel: Handle<Kernel>) -> Result<Request> {
 fn launch(queue: Handle<Queue>, kernel: Handle<Kernel>, range: Result<NdRange>, kind: u32) -> Result<Request> {
     let (queue, kernel) = (queue.get()?, kernel.get()?);
     queue.context.check_owns(&kernel.program.context, "kernel")?;
-    Ok(queue.request(kind, kernel.inner.call(&queue.device.driver, range?)?))
+    let mut command = kernel.inner.call(&queue.device.driver, range?)?;
+    if let Command::Kernel(call) = &mut command {
+        call.units = queue.device.parent.as_ref().map(|_| queue.device.cores.clone());
+    }
+    Ok(queue.request(kind, command))
 }
 
 pub fn native(

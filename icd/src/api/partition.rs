@@ -1,6 +1,6 @@
 //! Sub-devices, by OpenCL's own call and by that of `cl_ext_device_fission`.
 //!
-//! A command on a sub-device uses as many threads as that has compute units. The system chooses their cores.
+//! A command on a sub-device uses as many threads as that has compute units, and a kernel runs on those very cores.
 
 use opencl_sys as cl;
 use tandem_runtime::{Code, Error, Result, bail, ensure};
@@ -69,11 +69,11 @@ fn split(
     };
     ensure!(parts.is_null() || room as usize >= shares.len(), InvalidValue, "there are {} sub-devices", shares.len());
     count.set(shares.len() as u32);
-    let part = |cores| Device {
+    let part = |cores: Vec<_>| Device {
         platform: device.platform.clone(),
         kind: device.kind,
         driver: device.driver.clone(),
-        cores,
+        cores: cores.into(),
         parent: Some(device.share()),
         partition: [&properties[..], &[0]].concat(),
     };

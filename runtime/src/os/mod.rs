@@ -1,5 +1,6 @@
 //! Everything that is particular to the operating system or the processor.
 
+mod affinity;
 mod allocation;
 mod fork;
 mod host;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use corosensei::stack::DefaultStack;
 
+pub(crate) use self::affinity::{Pinned, unpin};
 pub use self::allocation::Allocation;
 pub(crate) use self::fork::PerProcess;
 pub use self::fork::{before_any_fork, process_generation};

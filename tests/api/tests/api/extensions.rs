@@ -1,12 +1,16 @@
 //! Device fission, queues that run on the caller's thread, pipe reservations, packed images and denormals.
 
 use std::ffi::c_void;
+use std::fs;
+use std::path::Path;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, ThreadId};
 
 use opencl_sys as cl;
 
-use crate::host::{Arg, Handle, Host, kernel, launch, status, wait};
+use crate::host::{Arg, Handle, Host, eventually, kernel, launch, status, task, wait};
 
 type CreateSubDevices = extern "C" fn(Handle, *const i64, u32, *mut Handle, *mut u32) -> i32;
 
@@ -32,6 +36,35 @@ fn fission_partitions_equally_by_counts_and_by_names() {
     assert_eq!(split(&[0x4052, 1, 0, -1, 0]), Ok(vec![2]));
     let refused = [&[0x4050, 1 << 20, 0][..], &[0x4051, 1 << 20, 0, 0], &[0x4052, 1, 1, -1, 0], &[0x4053, 0x10, 0]];
     assert_eq!(refused.map(split), [-1057, -1058, -1059, cl::CL_INVALID_VALUE].map(Err));
+}
+
+#[test]
+fn a_kernel_on_a_sub_device_keeps_to_its_cores_and_leaves_the_caller_as_it_was() {
+    let allowed = |task: &Path| {
+        let status = fs::read_to_string(task.join("status")).unwrap_or_default();
+        status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap_or_default().trim().to_owned()
+    };
+    let (mut host, me) = (Host::cpu(), Path::new("/proc/thread-self").canonicalize().unwrap());
+    let (before, mut part) = (allowed(&me), null_mut());
+    let program = host.build("kernel void k(volatile global int *x) { *x = 1; while (*x) {} }");
+    if call!(clCreateSubDevices(host.device, [0x4052, 0, -1, 0].as_ptr(), 1, &mut part, null_mut())) != 0 {
+        return assert_eq!(thread::available_parallelism().unwrap().get(), 1);
+    }
+    host.device = part;
+    let flag = AtomicI32::new(0);
+    let buffer = create!(clCreateBuffer(host.context, cl::CL_MEM_USE_HOST_PTR, 4, flag.as_ptr().cast())).unwrap();
+    let during = thread::scope(|scope| {
+        let observer = scope.spawn(|| {
+            eventually(|| flag.load(SeqCst) == 1);
+            (allowed(&me), flag.store(0, SeqCst)).0
+        });
+        task(
+            host.queue_with(cl::CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL),
+            kernel(program, "k", &[Arg::Object(buffer)]),
+        );
+        observer.join().unwrap()
+    });
+    assert_eq!([&during, &allowed(&me)], [before.split([',', '-']).next().unwrap(), &before]);
 }
 
 #[test]

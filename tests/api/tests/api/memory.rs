@@ -14,7 +14,7 @@ fn sub_buffer(parent: Handle, region: [usize; 2]) -> Result<Handle, i32> {
 
 #[test]
 fn large_fills_and_copies_reach_every_byte() {
-    const COUNT: usize = 3_000_002;
+    const COUNT: usize = 10_000_002;
     let host = Host::cpu();
     let (queue, from, to) = (host.queue(), host.buffer(&vec![0; COUNT]), host.buffer(&vec![9; COUNT]));
     enqueue!(clEnqueueFillBuffer(queue, from, [1, 2].as_ptr().cast(), 8, 0, 4 * COUNT)).unwrap();
