@@ -193,6 +193,7 @@ T powr(T x, T y) { return power(x, y, 0); }
 
 T pow(T x, T y) {
     T size = power(fabs(x), y, 0);
+    if (!rarely(!(x > 0) | isnan(size))) return size;
     bool is_whole = rint(y) == y, is_odd = is_whole & (rint(y * (T)0.5) != y * (T)0.5);
     size = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : size;
     T result = times_sign(size, is_odd ? x : 1);

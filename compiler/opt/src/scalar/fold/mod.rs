@@ -5,6 +5,7 @@ mod cast;
 mod compare;
 mod integer;
 mod narrow;
+mod shuffle;
 
 use smallvec::SmallVec;
 use tandem_ir::{BinaryOp, Cast, Condition, Flags, Node, Op, Space, Type, UnaryOp, Value, eval};
@@ -38,6 +39,7 @@ impl Simplifier<'_> {
             (Op::Select, &[condition, a, b]) => self.fold_select(node.ty, condition, a, b),
             (Op::Cast(cast), &[x]) => self.fold_cast(cast, node, x),
             (Op::PtrAdd, &[pointer, bytes]) => self.fold_ptr_add(node.ty, pointer, bytes),
+            (Op::Shuffle, &[pattern, ref sources @ ..]) => self.fold_shuffle(node.ty, pattern, sources),
             (Op::Load(_), &[address]) => self.fold_constant_load(node.ty, address),
             (Op::Splat, &[x]) if matches!(self.func[x].op, Op::Const(_) | Op::Undef) => {
                 Some(self.func.floating(self.func[x].op, node.ty, &[]))
