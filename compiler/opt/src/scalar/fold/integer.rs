@@ -124,14 +124,16 @@ impl Simplifier<'_> {
             return Some(self.binary_const(RotL, x, up, Flags::empty()));
         }
         // Logic on truth values that were turned into numbers, as `&` and `|` between comparisons leave them.
-for extension in [Cast::ZExt, Cast::SExt] {
- if let [Some(x), Some(y)] = [a, b].map(|side| self.unary_parts(side, Op::Cast(extension)))
-  && op != Add && [x, y].iter().all(|&side| self.func.ty(side).is_bool()) {
-  let merged = self.binary(op, x, y);
-  return Some(self.cast(extension, node.ty, merged));
- }
-}
-// One test of two masks, rather than one of each.
+        for extension in [Cast::ZExt, Cast::SExt] {
+            if let [Some(x), Some(y)] = [a, b].map(|side| self.unary_parts(side, Op::Cast(extension)))
+                && op != Add
+                && [x, y].iter().all(|&side| self.func.ty(side).is_bool())
+            {
+                let merged = self.binary(op, x, y);
+                return Some(self.cast(extension, node.ty, merged));
+            }
+        }
+        // One test of two masks, rather than one of each.
         let test = if op == And { Op::All } else { Op::Any };
         if let (And | Or, Some(x), Some(y)) = (op, self.unary_parts(a, test), self.unary_parts(b, test))
             && self.func.ty(x) == self.func.ty(y)
