@@ -33,22 +33,52 @@ pub unsafe fn run(image: &Image, launch: &Launch) -> Result<(), String> {
         };
         let args = launch.args.iter().zip(&kernel.params).map(argument).collect::<Result<Vec<_>, _>>()?;
         let start = |item| (item, Thread::new(&module, &module.functions[kernel.function], &args));
-        let (mut waiting, mut in_sub_groups) =
-            (points(size).map(start).collect::<Vec<_>>(), BTreeMap::<_, Vec<_>>::new());
-        while !(waiting.is_empty() && in_sub_groups.is_empty()) {
-            // Members of a sub-group that have gone ahead wait for the others.
-            let ready = in_sub_groups.pop_first().map_or_else(|| std::mem::take(&mut waiting), |(_, threads)| threads);
-            for (item, mut thread) in ready {
-                group.item = item;
-                match thread.resume(&mut group)? {
-                    Pause::Barrier => waiting.push((item, thread)),
-                    Pause::SubGroupBarrier => in_sub_groups.entry(thread.position()).or_default().push((item, thread)),
-                    Pause::Finished(_) => {}
-                }
+        let mut waiting: Vec<_> = points(size).map(start).collect();
+        while !waiting.is_empty() {
+            let mut sub_groups = BTreeMap::<_, SubGroup>::new();
+            for member @ ([x, y, z], _) in std::mem::take(&mut waiting) {
+                let number = ((z * size[1] + y) * size[0] + x) / u64::from(kernel.full_sub_group());
+                sub_groups.entry(number).or_default().ready.push(member);
+            }
+            while !sub_groups.is_empty() {
+                sub_groups.values_mut().try_for_each(|sub_group| sub_group.take_turn(&mut group, &mut waiting))?;
+                sub_groups.retain(|_, sub_group| !sub_group.ready.is_empty());
             }
         }
     }
     tandem_services::take_failure().map_or(Ok(()), Err)
+}
+
+/// A local id and its thread.
+type Member<'m> = ([u64; 3], Thread<'m>);
+
+#[derive(Default)]
+struct SubGroup<'m> {
+    ready: Vec<Member<'m>>,
+    /// Those at a barrier of the sub-group, by how far they have got.
+    meeting: BTreeMap<Vec<(Option<usize>, usize)>, Vec<Member<'m>>>,
+}
+
+impl<'m> SubGroup<'m> {
+    /// Runs until a member polls, or all have ended or joined `waiting` at a barrier of the group.
+    fn take_turn(&mut self, group: &mut Group, waiting: &mut Vec<Member<'m>>) -> Result<(), Fault> {
+        loop {
+            for (item, mut thread) in std::mem::take(&mut self.ready) {
+                group.item = item;
+                match thread.resume(group)? {
+                    Pause::Barrier => waiting.push((item, thread)),
+                    Pause::SubGroupBarrier => self.meeting.entry(thread.position()).or_default().push((item, thread)),
+                    Pause::Polling => self.ready.push((item, thread)),
+                    Pause::Finished(_) => {}
+                }
+            }
+            // Members that have gone ahead wait for the others.
+            let Some((_, last)) = self.ready.is_empty().then(|| self.meeting.pop_first()).flatten() else {
+                return Ok(());
+            };
+            self.ready = last;
+        }
+    }
 }
 
 fn points([width, height, depth]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 pub use sandbox::Sandbox;
 
-use crate::{Block, Edge, Function, Module, Node, Op, Slot, Terminator, Type, Value, Var, eval};
+use crate::{Block, Edge, Function, Mem, Module, Node, Op, Slot, Terminator, Type, Value, Var, eval};
 
 /// The bits of each lane of a value, zero-extended.
 pub type Lanes = SmallVec<[u64; 2]>;
@@ -29,19 +29,29 @@ pub trait Machine {
     fn external(&mut self, op: Op, args: &[u64]) -> Result<u64, Fault>;
 }
 
+/// A thread pauses after this many atomics and volatile loads in one go.
+const MAX_POLLS: u32 = 256;
+
 /// Why a thread is not running.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pause {
     Barrier,
     SubGroupBarrier,
+    /// It has looked at shared memory so often that it may be waiting for another thread.
+    Polling,
     Finished(Vec<Lanes>),
 }
 
 /// Runs a function that neither calls nor waits, and gives its results.
 pub fn run(func: &Function, args: &[u64], machine: &mut impl Machine) -> Result<Vec<Lanes>, Fault> {
-    match Thread::new(&Module::default(), func, args).resume(machine)? {
-        Pause::Finished(results) => Ok(results),
-        Pause::Barrier | Pause::SubGroupBarrier => Err("a barrier outside a work-group".into()),
+    let module = Module::default();
+    let mut thread = Thread::new(&module, func, args);
+    loop {
+        match thread.resume(machine)? {
+            Pause::Finished(results) => return Ok(results),
+            Pause::Barrier | Pause::SubGroupBarrier => return Err("a barrier outside a work-group".into()),
+            Pause::Polling => {}
+        }
     }
 }
 
@@ -93,6 +103,7 @@ impl<'m> Thread<'m> {
 
     /// Runs up to the next barrier or the end.
     pub fn resume(&mut self, machine: &mut impl Machine) -> Result<Pause, Fault> {
+        let mut polls = 0;
         while let Some(frame) = self.frames.last_mut() {
             let (func, block) = (frame.func, frame.block);
             let Some(&inst) = func[block].insts.get(frame.next) else {
@@ -117,6 +128,10 @@ impl<'m> Thread<'m> {
                 _ => {
                     let place = |fault| format!("{}: {fault}", self.module.locate(node.pos));
                     frame.values[inst] = execute(func, node, &args, machine).map_err(place)?;
+                    polls += u32::from(matches!(node.op, Op::Atomic(..) | Op::Load(Mem { volatile: true, .. })));
+                    if polls == MAX_POLLS {
+                        return Ok(Pause::Polling);
+                    }
                 }
             }
         }

@@ -31,8 +31,34 @@ pub struct Region {
     pub handed: Vec<usize>,
     /// The regions that may come next; `None` is the end.
     pub successors: Vec<Option<usize>>,
-    /// It starts at a barrier that only a sub-group need reach.
-    pub is_sub_groups: bool,
+    /// The kind of barrier that it starts at.
+    pub meeting: Meeting,
+}
+
+/// Whom a work-item waits for at a barrier.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meeting {
+    Group,
+    SubGroup,
+    /// Nobody: it only gives way, in a loop that polls.
+    Poll,
+}
+
+impl Meeting {
+    /// Those of the barriers in a block.
+    pub fn of(func: &Function, block: Block) -> impl Iterator<Item = Self> {
+        let barriers = func[block].insts.iter().map(|&inst| &func[inst]).filter(|node| node.op == Op::Barrier);
+        barriers.map(|node| match node.args.first().and_then(|&arg| func.as_const(arg)) {
+            None => Self::Group,
+            Some(0) => Self::Poll,
+            Some(_) => Self::SubGroup,
+        })
+    }
+
+    pub fn emit(self, b: &mut Builder) {
+        let operand = (self != Self::Group).then(|| b.constant(Type::BOOL, (self == Self::SubGroup).into()));
+        b.push(Op::Barrier, Type::VOID, operand.as_slice());
+    }
 }
 
 /// How the group learns where to go on.
@@ -41,6 +67,8 @@ pub enum Progress {
     Together(Slot),
     /// The slot has a byte for each region, which is set once a work-item waits for it.
     Apart(Slot),
+    /// The same for each sub-group of this size, in a group that is one row.
+    InTurns(Slot, u64),
 }
 
 /// The first region starts the kernel. All share the slots of the function that they came from.
@@ -50,13 +78,18 @@ pub struct Regions {
     pub progress: Option<Progress>,
 }
 
-/// `item` computes a work-item's number, which is below `items`.
-pub fn split_at_barriers(func: &mut Function, items: u64, item: &dyn Fn(&mut Builder) -> Value) -> Regions {
+/// `item` computes a work-item's number, which is below `items`. `turns` is the size of sub-groups that take turns.
+pub fn split_at_barriers(
+    func: &mut Function,
+    items: u64,
+    item: &dyn Fn(&mut Builder) -> Value,
+    turns: Option<u64>,
+) -> Regions {
     meet_before_repeating(func);
     isolate_barriers(func);
     let (cfg, loops) = close_loops(func);
     let barriers: Vec<_> = cfg.order.iter().copied().filter(|&block| is_barrier(func, block)).collect();
-    let levels = cfg.is_reducible().then(|| Levels::new(func, Cfg::new(func), loops));
+    let levels = (cfg.is_reducible() && turns.is_none()).then(|| Levels::new(func, Cfg::new(func), loops));
     let divergence = levels.and_then(|levels| {
         let divergence = Divergence::new(func, &levels, Among::Group);
         let parts = |place| levels.blocks_until_join(place).iter().any(|&block| is_barrier(func, block));
@@ -76,9 +109,10 @@ pub fn split_at_barriers(func: &mut Function, items: u64, item: &dyn Fn(&mut Bui
     }
     let count = splitter.barriers.len() + 1;
     let mut add = |bytes: u64| splitter.func.slots.push(SlotData::temporary(bytes, 4));
-    let (progress, states) = match divergence {
-        Some(_) => (Progress::Together(add(4)), None),
-        None => (Progress::Apart(add(count as u64)), Some(add(4 * items))),
+    let (progress, states) = match (&divergence, turns) {
+        (Some(_), _) => (Progress::Together(add(4)), None),
+        (None, Some(size)) => (Progress::InTurns(add(count as u64 * items.div_ceil(size)), size), Some(add(4 * items))),
+        (None, None) => (Progress::Apart(add(count as u64)), Some(add(4 * items))),
     };
     let all = (0..count).map(|index| splitter.region(index, &progress, states)).collect();
     Regions { all, handoffs: splitter.handoffs, progress: Some(progress) }
@@ -92,15 +126,13 @@ fn meet_before_repeating(func: &mut Function) {
     let (cfg, loops) = canonicalize_loops(func);
     for body in loops.all.values() {
         if body.blocks.iter().any(|&block| waits_for_sub_group(func, block) && !cfg.dominates(block, body.latch())) {
-            let mut b = Builder::new(func, body.latch());
-            let only_sub_group = b.constant(Type::BOOL, 1);
-            b.push(Op::Barrier, Type::VOID, &[only_sub_group]);
+            Meeting::SubGroup.emit(&mut Builder::new(func, body.latch()));
         }
     }
 }
 
-fn waits_for_sub_group(func: &Function, block: Block) -> bool {
-    func[block].insts.iter().any(|&inst| func[inst].op == Op::Barrier && !func[inst].args.is_empty())
+pub fn waits_for_sub_group(func: &Function, block: Block) -> bool {
+    Meeting::of(func, block).any(|meeting| meeting == Meeting::SubGroup)
 }
 
 fn is_barrier(func: &Function, block: Block) -> bool {
@@ -264,8 +296,8 @@ impl Splitter<'_> {
             });
         }
         variables::resolve(&mut func);
-        let is_sub_groups = barrier.is_some_and(|barrier| waits_for_sub_group(self.func, barrier));
-        Region { func, handed, successors, is_sub_groups }
+        let meeting = barrier.and_then(|barrier| Meeting::of(self.func, barrier).next()).unwrap_or(Meeting::Group);
+        Region { func, handed, successors, meeting }
     }
 
     /// Makes the entry block fetch what waits at a barrier. Gives the handoffs that it takes.
@@ -301,9 +333,15 @@ impl Splitter<'_> {
         }
         let (slot, offset, value) = match *progress {
             Progress::Together(slot) => (slot, 0, number),
-            Progress::Apart(slot) => (slot, next.unwrap_or(0), b.constant(Type::I8, 1)),
+            Progress::Apart(slot) | Progress::InTurns(slot, _) => (slot, next.unwrap_or(0), b.constant(Type::I8, 1)),
         };
-        let start = b.push(Op::Slot(slot), Type::PTR, &[]);
+        let mut start = b.push(Op::Slot(slot), Type::PTR, &[]);
+        if let Progress::InTurns(_, size) = *progress {
+            let item = (self.item)(b);
+            let sub_group = b.binary_const(BinaryOp::UDiv, item, size);
+            let row = b.binary_const(BinaryOp::Mul, sub_group, self.barriers.len() as u64 + 1);
+            start = b.ptr_add(start, row);
+        }
         let address = b.ptr_offset(start, offset as i64);
         b.store(Space::Private, address, value);
     }

@@ -1,14 +1,15 @@
 //! The loops over groups and work-items, and the order of a group's regions.
 
-use tandem_ir::{Builder, Condition, Edge, Function, Op, Query, Rewrite, Slot, Space, Type, Value, Var};
+use tandem_ir::{BinaryOp, Builder, Condition, Edge, Function, Op, Query, Rewrite, Slot, Space, Type, Value, Var};
 
 use super::Geometry;
 use super::layout::{Layout, global_id};
 use super::plan::Plan;
+use super::turns::take_turns;
 use crate::edit::{counted_loop, variables};
 use crate::facts::Facts;
 use crate::scalar::inline::splice;
-use crate::simt::regions::{Progress, Regions, load_kept};
+use crate::simt::regions::{Meeting, Progress, Regions, load_kept};
 use crate::simt::vectorize::vectorize;
 
 /// The loop counters, by dimension.
@@ -75,7 +76,7 @@ impl Emitter<'_> {
 
     pub fn job(&self, b: &mut Builder) {
         if matches!(self.layout.geometry, Geometry::Items { .. }) {
-            return self.sweep(b, 0);
+            return self.sweep(b, 0, None);
         }
         let counters = [0, 1, 2].map(|at| Counter { var: self.ids.group[at], bounds: self.box_bounds(at), step: 1 });
         nest(b, &counters, &|b| self.group(b));
@@ -83,6 +84,9 @@ impl Emitter<'_> {
 
     /// Runs the regions of one group in turn.
     fn group(&self, b: &mut Builder) {
+        if let Some(Progress::InTurns(flags, members)) = self.regions.progress {
+            return self.group_in_turns(b, flags, members);
+        }
         let (starts, end) =
             (self.regions.all.iter().map(|_| b.func.add_block()).collect::<Vec<_>>(), b.func.add_block());
         let dispatch = b.func.add_block();
@@ -95,7 +99,7 @@ impl Emitter<'_> {
             if let Some(Progress::Apart(slot)) = self.regions.progress {
                 clear_flag(b, slot, index);
             }
-            self.sweep(b, index);
+            self.sweep(b, index, None);
             match self.regions.progress {
                 Some(Progress::Together(slot)) => {
                     let address = b.push(Op::Slot(slot), Type::PTR, &[]);
@@ -114,7 +118,7 @@ impl Emitter<'_> {
         if let Some(Progress::Apart(slot)) = self.regions.progress {
             // Sub-groups catch up before the whole group passes a barrier.
             let mut order: Vec<_> = starts.iter().copied().enumerate().skip(1).collect();
-            order.sort_by_key(|&(index, _)| !self.regions.all[index].is_sub_groups);
+            order.sort_by_key(|&(index, _)| self.regions.all[index].meeting == Meeting::Group);
             for (index, start) in order {
                 let (address, otherwise) = (flag(b, slot, index), b.func.add_block());
                 let flag = b.load(Space::Private, Type::I8, address);
@@ -127,8 +131,21 @@ impl Emitter<'_> {
         b.block = end;
     }
 
-    /// Runs one region for every work-item.
-    fn sweep(&self, b: &mut Builder, index: usize) {
+    fn group_in_turns(&self, b: &mut Builder, flags: Slot, members: u64) {
+        let (items, bytes) = (self.layout.room.size[0], b.func.slots[flags].size);
+        let args = [b.push(Op::Slot(flags), Type::PTR, &[]), b.constant(Type::I8, 0), b.constant(Type::I64, bytes)];
+        b.push(Op::Fill(Space::Private.into()), Type::VOID, &args);
+        self.sweep(b, 0, None);
+        take_turns(b, &self.regions.all, flags, items.div_ceil(members), |b, index, sub_group| {
+            let first = b.binary_const(BinaryOp::Mul, sub_group, members);
+            let end = b.binary_const(BinaryOp::Add, first, members);
+            let end = b.binary_const(BinaryOp::UMin, end, items);
+            self.sweep(b, index, Some([first, end]));
+        });
+    }
+
+    /// Runs one region for every work-item, or for those between these bounds on the first axis.
+    fn sweep(&self, b: &mut Builder, index: usize, only: Option<[Value; 2]>) {
         let (region, plan) = (&self.regions.all[index], &self.plans[index]);
         let mut args = self.params.clone();
         for (slot, ty) in region.handed.iter().map(|&handoff| self.regions.handoffs[handoff]) {
@@ -138,6 +155,7 @@ impl Emitter<'_> {
         let counters = [0, 1, 2].map(|axis| {
             let dimension = usize::from(self.layout.axes[axis]);
             let bounds = match self.layout.geometry {
+                _ if let (0, Some(bounds)) = (axis, only) => bounds,
                 Geometry::Groups { .. } => {
                     let size = self.layout.room.size[axis];
                     let end = plan.ends[axis].as_ref().map(|end| end.emit(b, &region.func, &args, size));

@@ -7,27 +7,40 @@ use tandem_ir::{BinaryOp, Builder, Cfg, Function, Op, Query, Rewrite, Type};
 
 use super::Geometry;
 use super::layout::global_id;
+use super::turns::give_way_in_polls;
 use crate::analysis::contains_op;
 use crate::simt::VectorUnit;
+use crate::simt::regions::waits_for_sub_group;
 
-/// Answers the query, and gives the number of lanes if it is so. Each row of a group then holds whole sub-groups.
-pub fn decide(func: &mut Function, geometry: &mut Geometry, unit: &mut Option<VectorUnit>, lanes: u32) -> Option<u16> {
-    let asks = |op| matches!(op, Op::Query(Query::LockStep, _));
-    if !contains_op(func, &func.reverse_postorder(), asks) {
-        return None;
-    }
-    let has_company = matches!(geometry, Geometry::Groups { size, .. } if *size != [1; 3]);
-    let is_so = unit.is_some() && lanes > 1 && has_company && Cfg::new(func).is_reducible();
+/// How the sub-groups of a kernel run, with their size. Each row of a group holds whole ones.
+#[derive(Clone, Copy, Default)]
+pub struct SubGroups {
+    pub lock_step: Option<u16>,
+    /// They may wait for each other, and so take turns.
+    pub turns: Option<u64>,
+}
+
+/// Answers the query.
+pub fn decide(func: &mut Function, geometry: &mut Geometry, unit: &mut Option<VectorUnit>, members: u32) -> SubGroups {
+    let (asks, blocks) = (|op| matches!(op, Op::Query(Query::LockStep, _)), func.reverse_postorder());
+    let has_sub_groups =
+        contains_op(func, &blocks, asks) || blocks.iter().any(|&block| waits_for_sub_group(func, block));
+    let (Geometry::Groups { size, enqueued }, true) = (geometry, has_sub_groups) else { return SubGroups::default() };
+    let items: u32 = size.iter().product();
+    let take_turns = items > members && give_way_in_polls(func);
+    let may_share = unit.is_some() && members > 1 && items > 1 && contains_op(func, &blocks, asks);
+    let is_so = may_share && !take_turns && Cfg::new(func).is_reducible();
     func.rewrite(
         |b, _, node| if asks(node.op) { Rewrite::With(b.constant(node.ty, is_so.into())) } else { Rewrite::Keep },
     );
-    let (true, Geometry::Groups { size, enqueued }, Some(unit)) = (is_so, geometry, unit) else { return None };
-    unit.forced = None;
-    if !size[0].is_multiple_of(lanes) && size[1] * size[2] > 1 {
-        walk_as_one_row(func, *size, *enqueued);
-        *size = [size.iter().product(), 1, 1];
+    if is_so || take_turns {
+        *unit = unit.filter(|_| is_so).map(|unit| VectorUnit { forced: None, ..unit });
+        if items > size[0] && (take_turns || !size[0].is_multiple_of(members)) {
+            walk_as_one_row(func, *size, *enqueued);
+            *size = [items, 1, 1];
+        }
     }
-    Some(lanes as u16)
+    SubGroups { lock_step: is_so.then_some(members as u16), turns: take_turns.then_some(members.into()) }
 }
 
 /// Whether a region must have a sub-group in each row of its tile.

@@ -6,6 +6,7 @@ mod layout;
 mod lock_step;
 mod plan;
 mod trim;
+mod turns;
 
 use tandem_ir::{Builder, Function, Op, Query, Rewrite, Space, Type};
 
@@ -79,8 +80,8 @@ pub fn build_job(mut func: Function, facts: &mut Facts, order: &Order) -> Job {
     let mut unit = order.unit.filter(|_| private_bytes <= MAX_PRIVATE_BYTES_IN_LANES);
     let mut geometry = order.geometry;
     fix_group_size(&mut func, geometry);
-    let lock_step = lock_step::decide(&mut func, &mut geometry, &mut unit, order.sub_group_size);
-    let layout = Layout::new(&mut func, geometry, unit, lock_step);
+    let sub_groups = lock_step::decide(&mut func, &mut geometry, &mut unit, order.sub_group_size);
+    let layout = Layout::new(&mut func, geometry, unit, sub_groups.lock_step);
     unit = unit.filter(|_| layout.room.size[0] > 1);
     for (&axis, size) in layout.axes.iter().zip(layout.padded) {
         facts.local_id_limits[usize::from(axis)] = size;
@@ -98,7 +99,7 @@ pub fn build_job(mut func: Function, facts: &mut Facts, order: &Order) -> Job {
     let has_barriers = contains_op(&func, &func.reverse_postorder(), |op| op == Op::Barrier);
     // A region does not see what the others read.
     facts.outgrows_caches &= !has_barriers;
-    let planner = Planner { facts, layout: &layout, unit, lock_step, tiles: order.tiles, first_bound };
+    let planner = Planner { facts, layout: &layout, unit, sub_groups, tiles: order.tiles, first_bound };
     let (regions, plans) =
         if has_barriers { planner.with_barriers(&mut func) } else { planner.without_barriers(&mut func) };
 

@@ -3,6 +3,7 @@
 use tandem_ir::{BinaryOp, Builder, Cfg, Condition, Function, Query, Type, Value};
 
 use super::layout::Layout;
+use super::lock_step::SubGroups;
 use super::trim::End;
 use super::{Geometry, lock_step};
 use crate::edit::skip_unless;
@@ -12,7 +13,7 @@ use crate::simt::choice::{Room, rank_tiles};
 use crate::simt::divergence::{Among, Divergence};
 use crate::simt::levels::Levels;
 use crate::simt::private::replicate_slots;
-use crate::simt::regions::{Region, Regions, split_at_barriers};
+use crate::simt::regions::{Meeting, Region, Regions, split_at_barriers};
 use crate::simt::{Estimate, Tile, VectorUnit, adjacent, row_walks};
 
 /// Larger groups could make sums of their ids wrap.
@@ -38,7 +39,7 @@ pub struct Planner<'a> {
     pub facts: &'a Facts<'a>,
     pub layout: &'a Layout,
     pub unit: Option<VectorUnit>,
-    pub lock_step: Option<u16>,
+    pub sub_groups: SubGroups,
     pub tiles: &'a [Tile],
     pub first_bound: usize,
 }
@@ -47,7 +48,7 @@ impl Planner<'_> {
     pub fn with_barriers(&self, func: &mut Function) -> (Regions, Vec<Plan>) {
         let (items, item) = (self.layout.padded.iter().product(), |b: &mut Builder| self.layout.item(b));
         replicate_slots(func, items, self.unit.is_some(), item);
-        let mut regions = split_at_barriers(func, items, &item);
+        let mut regions = split_at_barriers(func, items, &item, self.sub_groups.turns);
         let plans = regions.all.iter_mut().enumerate().map(|(at, region)| self.plan(&mut region.func, at)).collect();
         (regions, plans)
     }
@@ -64,7 +65,7 @@ impl Planner<'_> {
             return (regions, plans);
         }
         func.slots = body.slots.clone();
-        let all = vec![Region { func: body, handed: Vec::new(), successors: vec![None], is_sub_groups: false }];
+        let all = vec![Region { func: body, handed: Vec::new(), successors: vec![None], meeting: Meeting::Group }];
         (Regions { all, handoffs: Vec::new(), progress: None }, vec![plan])
     }
 
@@ -108,7 +109,7 @@ impl Planner<'_> {
         let whole = self.layout.room;
         let busy = |axis: usize| ends[axis].as_ref()?.constant(func, whole.size[axis]);
         let size = [0, 1, 2].map(|axis| busy(axis).unwrap_or(whole.size[axis]));
-        Room { size, lanes: self.lock_step.filter(|_| lock_step::binds(func)), ..whole }
+        Room { size, lanes: self.sub_groups.lock_step.filter(|_| lock_step::binds(func)), ..whole }
     }
 
     fn is_in_range(&self, b: &mut Builder, is_ragged: [bool; 2]) -> Value {
