@@ -22,6 +22,9 @@ use crate::{Engine, Image, totals};
 /// Ranges at least this long in a dimension all get the same code.
 const LONG: [u64; 3] = [64, 32, 32];
 
+/// No range counts as shorter than this for the sake of other cores.
+const NARROW: u64 = 8;
+
 /// A flattened kernel without channel or pipe operations, which is compiled as launches need it.
 pub struct CompiledKernel {
     pub(crate) image: Arc<Image>,
@@ -124,7 +127,9 @@ impl CompiledKernel {
         let assume =
             |geometry| Assumptions { geometry, small_range, small_buffers, exclusive, outgrows_caches, copied_totals };
         if !self.keeps_groups {
-            let about = [0, 1, 2].map(|at| range.global[at].min(LONG[at]).next_power_of_two() as u32);
+            // Few work-items may each take long, so their tiles must leave every core some.
+            let share = (product(range.global) / (2 * parallel::cores() as u64)).max(NARROW);
+            let about = [0, 1, 2].map(|at| range.global[at].min(LONG[at]).min(share).next_power_of_two() as u32);
             let multiple = range.global.map(|size| 1 << size.trailing_zeros().min(6));
             let job = std::array::from_fn(|at| if at < 3 { range.offset[at] } else { ends[at - 3] });
             return smallvec![(assume(Geometry::Items { about, multiple }), job, product(range.global))];
