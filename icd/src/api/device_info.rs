@@ -69,7 +69,7 @@ fn execution(device: &Object<Device>, name: u32) -> Option<Info> {
             (if device.description().has("cl_khr_subgroups") { group as u32 } else { 0 }).into()
         }
         cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL => Info::list(SUB_GROUP_SIZES.iter().map(|&size| size as usize)),
-        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => description.has("cl_khr_subgroups").into(),
+        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => device.description().has("cl_khr_subgroups").into(),
         cl::CL_DEVICE_MAX_PARAMETER_SIZE => 4096usize.into(),
         cl::CL_DEVICE_PRINTF_BUFFER_SIZE => (1usize << 20).into(),
         cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
