@@ -185,7 +185,8 @@ impl Kernel {
     pub fn max_group_size(&self, device: &Arc<dyn Device>) -> Result<u64> {
         let entry = self.entry(device)?;
         let declared = group_limits(entry.kernel()).map(|size| size.into_iter().fold(1, u64::saturating_mul));
-        Ok(declared.unwrap_or(u64::MAX).min(entry.max_group_size()))
+        // Hosts launch groups of the size that they are told, so the emulator's huge ones are only for those who ask.
+        Ok(declared.unwrap_or(crate::description::CPU.max_group_size).min(entry.max_group_size()))
     }
 
     /// The command that runs the kernel with its present arguments. `range` may be empty, and is checked here.

@@ -1,4 +1,4 @@
-//! Device fission, queues that run on the caller's thread, pipe reservations, packed images and denormals.
+//! Device fission, queues that run on the caller's thread, pipe reservations, packed images, sizes and denormals.
 
 use std::ffi::c_void;
 use std::fs;
@@ -149,6 +149,16 @@ fn packed_texels_are_filled_and_sampled() {
         enqueue!(clEnqueueReadImage(queue, image, 1, origin, region, 0, 0, (&raw mut texel).cast())).unwrap();
         assert_eq!((texel, host.result(program, "k", 4, &[Arg::Object(image)])), (word, vec![3, 0, 1, 3]));
     }
+}
+
+#[test]
+fn the_emulator_suggests_ordinary_sizes_and_allows_huge_ones() {
+    let host = Host::fpga();
+    let big = kernel(host.build("kernel void k(local char *x) { x[get_local_id(0)] = 1; }"), "k", &[]);
+    assert_eq!(query!(clGetKernelWorkGroupInfo(big, host.device, cl::CL_KERNEL_WORK_GROUP_SIZE) as usize), [8192]);
+    assert_eq!(query!(clGetDeviceInfo(host.device, cl::CL_DEVICE_LOCAL_MEM_SIZE) as u64), [256 << 10]);
+    check!(clSetKernelArg(big, 0, 1 << 20, null()));
+    assert_eq!(launch(host.queue(), big, &[1 << 20], &[1 << 20]).map(wait), Ok(0));
 }
 
 #[test]
