@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
 import zipfile
 from pathlib import Path
@@ -42,15 +43,22 @@ def workspace() -> tuple[str, Path]:
     return facts["packages"][0]["version"], Path(facts["target_directory"])
 
 
+def stripped(binary: Path) -> bytes:
+    """Symbols are a sixth of the size. `strip` comes with the linker that Rust needs."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["strip", "-o", f"{folder}/copy", binary], check=True)
+        return Path(folder, "copy").read_bytes()
+
+
 def build() -> Files:
     """The files of a prefix."""
     crates = ["tandem-launcher", "tandem-icd", "tandem-shim-cpu", "tandem-shim-fpga-emu"]
     cargo("build", "--release", "--features=tandem-icd/command", *(f"--package={crate}" for crate in crates))
     built = workspace()[1] / "release"
     return {
-        "bin/tandem": (built / "tandem-launcher").read_bytes(),
+        "bin/tandem": stripped(built / "tandem-launcher"),
         **{f"bin/{tool}": TOOL_SCRIPT.format(tool).encode() for tool in ("aoc", "aocl")},
-        **{f"lib/{library}": (built / library).read_bytes() for library in LIBRARIES},
+        **{f"lib/{library}": stripped(built / library) for library in LIBRARIES},
     }
 
 
