@@ -98,7 +98,7 @@ static uint4 fetch(image im, int4 at, bool has_border, bool is_float) {
     uint4 top = shuffle(words, as_uint4(format.start >> 5)) << (32 - format.width - format.start);
     uint4 channels = format.is_signed ? as_uint4(as_int4(top) >> (32 - format.width)) : top >> (32 - format.width);
     if (is_float) channels = as_uint4(to_floats(im, format, channels));
-    uint opaque = is_border & im->order == CLK_RGBx ? 0 : is_float ? as_uint(1.0f) : 1;
+    uint opaque = is_float ? as_uint(1.0f) : 1;
     return select((uint4)(0, 0, 0, opaque), channels, format.present);
 }
 

@@ -84,7 +84,8 @@ fn split(
 fn split_equally(cores: &[usize], properties: &[isize]) -> Result<Plan> {
     let size = properties[1];
     ensure!(size > 0, InvalidValue, "sub-devices of {size} compute units");
-    ensure!((size as usize) < cores.len(), DevicePartitionFailed, "the device has only {} compute units", cores.len());
+    ensure!(size as usize <= cores.len(), InvalidDevicePartitionCount, "the device has {} compute units", cores.len());
+    ensure!(size as usize != cores.len(), DevicePartitionFailed, "one sub-device would have all compute units");
     Ok((cores.chunks_exact(size as usize).map(<[_]>::to_vec).collect(), properties.to_vec()))
 }
 

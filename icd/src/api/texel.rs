@@ -5,7 +5,7 @@ use tandem_ir::Type;
 use tandem_runtime::{Result, bail, ensure};
 
 /// Each order with the components of a colour (red, green, blue, alpha) that its channels hold.
-const ORDERS: [(u32, &[usize]); 15] = [
+const ORDERS: [(u32, &[usize]); 14] = [
     (cl::CL_RGBA, &[0, 1, 2, 3]),
     (cl::CL_BGRA, &[2, 1, 0, 3]),
     (cl::CL_ARGB, &[3, 0, 1, 2]),
@@ -15,7 +15,6 @@ const ORDERS: [(u32, &[usize]); 15] = [
     (cl::CL_RG, &[0, 1]),
     (cl::CL_RA, &[0, 3]),
     (cl::CL_RGB, &[0, 1, 2]),
-    (cl::CL_RGBx, &[0, 1, 2]),
     (cl::CL_INTENSITY, &[0]),
     (cl::CL_LUMINANCE, &[0]),
     (cl::CL_DEPTH, &[0]),
@@ -75,9 +74,9 @@ impl Format {
     fn is_allowed(self) -> bool {
         match self.order {
             order if let Encoding::Packed(widths) = self.encoding => {
-                matches!(order, cl::CL_RGB | cl::CL_RGBx | cl::CL_RGBA) && widths.len() == self.components.len()
+                matches!(order, cl::CL_RGB | cl::CL_RGBA) && widths.len() == self.components.len()
             }
-            cl::CL_RGB | cl::CL_RGBx => false,
+            cl::CL_RGB => false,
             cl::CL_BGRA | cl::CL_ARGB | cl::CL_ABGR => self.channel == Type::I8,
             cl::CL_INTENSITY | cl::CL_LUMINANCE => !matches!(self.encoding, Encoding::Signed | Encoding::Unsigned),
             cl::CL_DEPTH => matches!(self.data_type, cl::CL_UNORM_INT16 | cl::CL_FLOAT),
@@ -92,8 +91,10 @@ impl Format {
         if let Some(format) = Self::all().find(|known| known.order == order && known.data_type == data_type) {
             return Ok(format);
         }
+        let pairs_with = |order| Self::all().any(|known| known.order == order && known.data_type == data_type);
         let exists = match order {
-            cl::CL_Rx | cl::CL_RGx => Self::all().any(|known| known.order == cl::CL_R && known.data_type == data_type),
+            cl::CL_Rx | cl::CL_RGx => pairs_with(cl::CL_R),
+            cl::CL_RGBx => pairs_with(cl::CL_RGB),
             cl::CL_sRGB | cl::CL_sRGBx => data_type == cl::CL_UNORM_INT8,
             _ => false,
         };

@@ -34,7 +34,8 @@ fn fission_partitions_equally_by_counts_and_by_names() {
     assert_eq!(split(&[0x4050, 1, 0]), Ok(vec![1; cores as usize]));
     assert_eq!(split(&[0x4051, 1, i64::from(cores) - 1, 0, 0]), Ok(vec![1, cores - 1]));
     assert_eq!(split(&[0x4052, 1, 0, -1, 0]), Ok(vec![2]));
-    let refused = [&[0x4050, 1 << 20, 0][..], &[0x4051, 1 << 20, 0, 0], &[0x4052, 1, 1, -1, 0], &[0x4053, 0x10, 0]];
+    let refused =
+        [&[0x4050, cores.into(), 0][..], &[0x4051, 1 << 20, 0, 0], &[0x4052, 1, 1, -1, 0], &[0x4053, 0x10, 0]];
     assert_eq!(refused.map(split), [-1057, -1058, -1059, cl::CL_INVALID_VALUE].map(Err));
 }
 
@@ -137,7 +138,7 @@ fn packed_texels_are_filled_and_sampled() {
     );
     for (image_channel_order, image_channel_data_type, word) in [
         (cl::CL_RGB, cl::CL_UNORM_SHORT_565, 0xf80a),
-        (cl::CL_RGBx, cl::CL_UNORM_SHORT_555, 0x7c0a),
+        (cl::CL_RGB, cl::CL_UNORM_SHORT_555, 0x7c0a),
         (cl::CL_RGB, cl::CL_UNORM_INT_101010, 0x3ff0_0155),
         (cl::CL_RGBA, cl::CL_UNORM_INT_101010_2, 0xffc0_0557),
     ] {
