@@ -56,6 +56,21 @@ impl Case {
         Ok(expected)
     }
 
+    /// Launches cases of one source in turn on one program, which is tuned at every launch.
+    pub fn run_in_turn(cases: &[Self]) -> Result<(), String> {
+        let module = cases[0].compile()?;
+        let load = |engine| CpuDevice { engine: Some(engine) }.load(module.clone());
+        let oracle = load(Engine::Interpreter)?;
+        Generator::supported().into_iter().try_for_each(|generator| {
+            let program = load(Engine::Restless(generator))?;
+            let agrees = |(launch, case): (usize, &Self)| {
+                compare(&case.run(&*program)?, &case.run(&*oracle)?)
+                    .map_err(|reason| format!("{generator:?}, launch {launch}: {reason}"))
+            };
+            cases.iter().enumerate().try_for_each(agrees)
+        })
+    }
+
     fn compile(&self) -> Result<Arc<Module>, String> {
         let capabilities: Vec<_> = description::CPU.capabilities().chain(["cl_khr_fp16"]).collect();
         let (source, dialect) = (self.source.as_bytes(), Dialect::Standard);
