@@ -18,7 +18,7 @@ const MAX_STEP: u64 = 1 << 20;
 const MAX_SHORT_SIZE: usize = 10;
 const MAX_UNROLLED_SIZE: usize = 2_000;
 
-/// Unrolls short scalar loops by four, or all of the kernel's own by the user's factor. Returns whether there were any.
+/// Unrolls short scalar loops by eight, or all of the kernel's own by the user's factor. Returns whether there were any.
 pub fn unroll_short_loops(func: &mut Function, wanted: Option<u32>) -> bool {
     let factor = |func: &Function, &CountedLoop { block, bound, .. }: &CountedLoop| {
         let (size, is_own) = (func[block].insts.len(), func[block].loop_hints.is_some());
@@ -26,7 +26,7 @@ pub fn unroll_short_loops(func: &mut Function, wanted: Option<u32>) -> bool {
         let is_short = size <= MAX_SHORT_SIZE && func[block].insts.iter().all(is_plain) && !func[block].cold;
         match wanted.filter(|_| is_own && func.as_const(bound).is_none()) {
             Some(factor) => (factor > 1 && size * factor as usize <= MAX_UNROLLED_SIZE).then_some(factor as u16),
-            None => (is_short && !is_own).then_some(4),
+            None => (is_short && !is_own).then_some(8),
         }
     };
     let chosen = |func: &Function, loops: &Loops| -> Vec<_> {
