@@ -6,7 +6,7 @@ use tandem_ir::{BinaryOp, Cast, Mem, Op, Type, Value};
 
 use super::{Selector, size_index};
 use crate::x64::machine::{Address, Arg, Base, GENERAL, Parts, VECTOR};
-use crate::x64::opcode::{scalar, vector};
+use crate::x64::opcode::{self, scalar, vector};
 
 /// The address of each lane: `base + index * scale`.
 struct Places {
@@ -16,6 +16,8 @@ struct Places {
     scale: u32,
     /// Each lane's distance from the base, where the indices are small constants.
     offsets: Option<Vec<u32>>,
+    /// Where the indices lie in memory, their size there, and what widens one.
+    stored: Option<(Address, u32, opcode::Op)>,
 }
 
 /// What one gather or scatter instruction takes.
@@ -33,12 +35,24 @@ impl Selector<'_> {
         let (indices, base) = (narrow.map_or(indices, |[x]| x), self.address(base));
         let offset = |index: u64| (index < 1 << 24).then(|| index as u32 * u32::from(scale));
         Places {
+            stored: self.as_loaded(indices),
             offsets: self.func.as_const_lanes(indices).and_then(|lanes| lanes.into_iter().map(offset).collect()),
             base: self.unindexed(base),
             ty: self.func.ty(indices),
             indices: self.parts(indices),
             scale: scale.into(),
         }
+    }
+
+    /// Indices that were just loaded are cheapest to take one by one from where they came.
+    fn as_loaded(&mut self, indices: Value) -> Option<(Address, u32, opcode::Op)> {
+        let unsigned = self.operands(indices, Op::Cast(Cast::ZExt)).filter(|&[x]| !self.func.ty(x).is_bool());
+        let (loaded, widen) = unsigned.map_or((indices, scalar::SIGN_EXTEND), |[x]| (x, scalar::ZERO_EXTEND));
+        let ty = self.func.ty(loaded);
+        let parts = matches!(self.func[loaded].op, Op::Load(_)).then(|| self.parts(loaded))?;
+        let bytes = self.part_type(ty).bytes();
+        let is_unchanged = parts.iter().all(|&part| self.origin(part, 0, bytes).is_some());
+        Some((self.origin(parts[0], 0, bytes).filter(|_| is_unchanged)?, ty.lane_bytes(), widen))
     }
 
     pub(super) fn gather(
@@ -98,7 +112,8 @@ impl Selector<'_> {
             }
             return;
         }
-        let chunks = self.pieces(ty, &parts, ty.bytes().min(16));
+        // Its own stores may overwrite the place that the indices came from.
+        let (places, chunks) = (Places { stored: None, ..places }, self.pieces(ty, &parts, ty.bytes().min(16)));
         let (places, per_chunk) = (self.staged(places, mask), 16 / ty.lane_bytes());
         for index in 0..u32::from(ty.lanes) {
             let (address, chunk) = (self.lane_address(&places, index), chunks[(index / per_chunk) as usize]);
@@ -136,8 +151,10 @@ impl Selector<'_> {
     /// Puts the indices into scratch space, from where they are cheapest to take one by one. Lanes that are off are
     /// pointed at the space after them, which spares a branch for each.
     fn staged(&mut self, mut places: Places, mask: Option<Value>) -> Places {
-        places.offsets.take_if(|_| mask.is_some());
-        if places.offsets.is_some() {
+        if mask.is_some() {
+            (places.offsets, places.stored) = (None, None);
+        }
+        if places.offsets.is_some() || places.stored.is_some() {
             return places;
         }
         let pointers = places.ty.with_lane_type(Type::I64);
@@ -159,7 +176,7 @@ impl Selector<'_> {
             places = Places { base: Address::of(Base::None), ty: pointers, scale: 1, ..places };
         }
         self.store_whole(places.ty, scratch, &places.indices);
-        Places { indices: smallvec![], ..places }
+        Places { indices: smallvec![], stored: Some((scratch, places.ty.lane_bytes(), scalar::SIGN_EXTEND)), ..places }
     }
 
     /// The address of one lane, once the indices are staged.
@@ -167,9 +184,10 @@ impl Selector<'_> {
         if let Some(offsets) = &places.offsets {
             return places.base.plus(offsets[lane as usize]);
         }
-        let (index, bytes) = (self.fresh(GENERAL), places.ty.lane_bytes());
-        let staged = self.scratch(0).plus(lane * bytes);
-        self.general(scalar::SIGN_EXTEND, bytes, &[Arg::Def(index, 8), Arg::Memory(bytes as u8)]).address = staged;
+        let (index, (start, bytes, widen)) = (self.fresh(GENERAL), places.stored.expect("the indices are staged"));
+        let width = if widen.plain == scalar::SIGN_EXTEND.plain { 8 } else { 4 };
+        self.general(widen, bytes, &[Arg::Def(index, width), Arg::Memory(bytes as u8)]).address =
+            start.plus(lane * bytes);
         match places.base.base {
             Base::None if places.scale == 1 => Address { base: Base::Register(index), ..places.base },
             _ => places.base.indexed(index, places.scale),
