@@ -275,17 +275,19 @@ impl<'a> Instrumenter<'a> {
         self.step(b, action, 0, register);
     }
 
-    fn report_bytes(&self, b: &mut Builder) {
+    /// With `cycles`, the step also carries those in which the bytes moved.
+    fn report_bytes(&self, b: &mut Builder, cycles: bool) {
         let bytes = take(b, self.bytes);
         let amount = b.binary_const(BinaryOp::Shl, bytes, Action::BITS);
-        let args = [take(b, self.clock), b.binary_const(BinaryOp::Or, amount, Action::Memory.detail(0)), number(b, 0)];
+        let cycles = if cycles { take(b, self.clock) } else { number(b, 0) };
+        let args = [cycles, b.binary_const(BinaryOp::Or, amount, Action::Memory.detail(0)), number(b, 0)];
         Probe::Step.emit(b, &args);
     }
 
-    fn report_many_bytes(&self, b: &mut Builder) {
+    fn report_many_bytes(&self, b: &mut Builder, cycles: bool) {
         let (least, bytes) = (number(b, MEMORY_BATCH), b.get(self.bytes));
         let is_batch = b.compare(Condition::ULe, least, bytes);
-        when(b, is_batch, |b| self.report_bytes(b));
+        when(b, is_batch, |b| self.report_bytes(b, cycles));
     }
 
     fn count(&self, b: &mut Builder, each: &Counted, offset: usize, amount: Value) {
@@ -350,7 +352,7 @@ impl<'a> Instrumenter<'a> {
         }
         if plan.bytes > 0.0 || !self.kernel.plan.conditional_bytes.is_empty() {
             add_number(b, self.bytes, plan.bytes.round() as u64);
-            self.report_many_bytes(b);
+            self.report_many_bytes(b, false);
         }
     }
 
@@ -379,7 +381,7 @@ impl<'a> Instrumenter<'a> {
             add(b, self.bytes, bytes);
             self.count(b, each, 0, done);
             if !each.in_quiet {
-                self.report_many_bytes(b);
+                self.report_many_bytes(b, true);
             }
         }
         plan.in_flight.inspect(|_| self.step_on(b, Action::Wait, each.registers + 2));
@@ -413,7 +415,7 @@ impl<'a> Instrumenter<'a> {
     fn finish(&self, b: &mut Builder) {
         let Some(tallies) = self.kernel.tallies else {
             add_number(b, self.clock, if self.kernel.plan.lanes.is_some() { 1 } else { self.kernel.plan.rest });
-            return self.report_bytes(b);
+            return self.report_bytes(b, true);
         };
         let [x, y] = [0, 1].map(|axis| b.query(Query::GlobalId, axis));
         let x = b.binary_const(BinaryOp::LShr, x, 8);

@@ -47,6 +47,7 @@ impl Stopwatch {
     }
 
     /// The timeline, with all the steps so far.
+    #[inline]
     pub fn timeline(&self) -> MutexGuard<'_, Timeline> {
         let (start, mut timeline) = (self.log.get().cast::<Step>(), self.timing.timeline.lock());
         // SAFETY: the cursor stays within the log, which only this thread writes.

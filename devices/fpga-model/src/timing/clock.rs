@@ -64,7 +64,27 @@ pub struct Clock {
     pub registers: Vec<u64>,
 }
 
+/// Makes a number grow by as much again as it has, so many times.
+pub fn project(now: &mut u64, then: u64, times: u64) {
+    *now += times * now.saturating_sub(then);
+}
+
 impl Clock {
+    /// Whether it is as `before`, only later. Registers that are out of use stay behind.
+    pub fn repeats(&self, before: &Self) -> bool {
+        let fits =
+            |(&now, &then): (&u64, &u64)| now == then || now.wrapping_sub(then) == self.now.wrapping_sub(before.now);
+        self.now >= before.now
+            && self.registers.len() == before.registers.len()
+            && self.registers.iter().zip(&before.registers).all(fits)
+    }
+
+    /// Repeats what has happened since `before`.
+    pub fn project(&mut self, before: &Self, times: u64) {
+        project(&mut self.now, before.now, times);
+        self.registers.iter_mut().zip(&before.registers).for_each(|(now, &then)| project(now, then, times));
+    }
+
     /// Takes a step on a register.
     pub fn apply(&mut self, step: &Step) {
         let index = step.operand as usize;
@@ -116,6 +136,36 @@ impl Fifo {
     #[inline]
     pub fn allowed(&self, end: End) -> u64 {
         self.stamp(self.counts[end as usize].wrapping_sub(if end == End::Write { self.room } else { 0 }))
+    }
+
+    /// By [`End`], how much later it is than `before`.
+    pub fn shifts(&self, before: &Self) -> [u64; 2] {
+        [0, 1].map(|end| self.next[end] - before.next[end])
+    }
+
+    /// Whether it is as full as `before`, and the stamps of the last `packets` have moved on as the writer has.
+    pub fn has_shifted(&self, before: &Self, packets: u64) -> bool {
+        let stamp = |fifo: &Self, back| fifo.stamp(fifo.counts[End::Write as usize].wrapping_sub(back));
+        let shift = self.shifts(before)[End::Write as usize];
+        self.fill() == before.fill() && (1..=packets).rev().all(|back| stamp(self, back) == stamp(before, back) + shift)
+    }
+
+    /// Whether it is as `before`, only later.
+    pub fn repeats(&self, before: &Self) -> bool {
+        let [read, write] = self.shifts(before);
+        self.counts == before.counts || read == write && self.has_shifted(before, self.room)
+    }
+
+    /// Repeats what has happened since `before`.
+    pub fn project(&mut self, before: &Self, times: u64) {
+        let (shift, packets) = (self.shifts(before)[End::Write as usize], self.counts[0] - before.counts[0]);
+        self.stamps.iter_mut().for_each(|stamp| *stamp += times * shift);
+        let turn = (times * packets) as usize % self.stamps.len();
+        self.stamps.rotate_right(turn);
+        for end in [0, 1] {
+            project(&mut self.next[end], before.next[end], times);
+            project(&mut self.counts[end], before.counts[end], times);
+        }
     }
 
     /// Makes a transfer in the first cycle from `earliest` on in which this end is free, and gives that cycle.

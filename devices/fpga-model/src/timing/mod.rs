@@ -4,6 +4,7 @@
 
 mod bandwidth;
 mod clock;
+mod cruise;
 mod depths;
 mod replay;
 mod series;
@@ -20,6 +21,7 @@ use tandem_pipes::End;
 use self::bandwidth::Bandwidth;
 pub use self::clock::{Action, Step};
 use self::clock::{Clock, Fifo};
+use self::cruise::Cruise;
 use self::series::Series;
 use self::trace::Trace;
 use crate::report::{self, Deadlock};
@@ -74,6 +76,8 @@ struct Kernel {
     history: Series<[u64; 4]>,
     /// The bytes that are not booked yet, and since when.
     unbooked: (u64, u64),
+    /// Those of the steps that were skipped.
+    deferred_bytes: u64,
     /// The number of the launch that is running.
     launch: Option<usize>,
     /// For an NDRange kernel, the cycles before its first work-item's transfers and after its last's.
@@ -104,6 +108,7 @@ pub struct Timeline {
     /// The first stands for all that have not been added.
     channels: Vec<Channel>,
     memory: Bandwidth,
+    cruise: Cruise,
     /// When each traced launch started, and ended.
     launches: Vec<(u64, Option<u64>)>,
     last_finish: u64,
@@ -172,6 +177,7 @@ impl Timeline {
         let mut timeline = Self {
             memory: Bandwidth::new(board.bytes_per_cycle()),
             board,
+            cruise: Cruise::default(),
             kernels: Vec::new(),
             channels: Vec::new(),
             launches: Vec::new(),
@@ -202,6 +208,7 @@ impl Timeline {
 
     /// Gives its number, and the counters of its loops.
     pub fn add_kernel(&mut self, KernelSpec { name, autorun, code, sources }: KernelSpec) -> (u32, Arc<[AtomicU64]>) {
+        self.settle();
         let (plan, mut loops) = (&code.plan, code.loops.clone());
         for (name, text) in sources {
             // Programs that are built from memory all have the same name.
@@ -230,6 +237,7 @@ impl Timeline {
 
     /// Gives its number, which is not 0.
     pub fn add_channel(&mut self, ChannelSpec { name, depth, in_flight, is_elastic, external }: ChannelSpec) -> u32 {
+        self.settle();
         let report = report::Channel { name: self.unique('c', name), depth, external, ..Default::default() };
         let fifo = Fifo::new(depth + in_flight, 2 * depth + in_flight + 1);
         self.channels.push(Channel { fifo, is_elastic, report, ..Channel::default() });
@@ -244,8 +252,7 @@ impl Timeline {
         }
     }
 
-    pub fn apply(&mut self, steps: &[Step]) {
-        self.steps += steps.len() as u64;
+    fn take(&mut self, steps: &[Step]) {
         for step in steps {
             let kernel = &mut self.kernels[step.kernel as usize];
             kernel.clock.now += step.cycles;
@@ -278,13 +285,18 @@ impl Timeline {
         kernel.unbooked.0 = bytes;
         if bytes >= least {
             // A long loop cannot have moved its bytes while the kernel was still waiting for its input.
-            let since = if bytes > 2 * MEMORY_BATCH { now - step.cycles } else { kernel.unbooked.1.min(now) };
+            let since = if step.amount() > 2 * MEMORY_BATCH && step.cycles > 0 {
+                now - step.cycles
+            } else {
+                kernel.unbooked.1.min(now)
+            };
             kernel.wait(self.memory.book(since, now, bytes as f64), MEMORY);
             kernel.unbooked = (0, kernel.clock.now);
         }
     }
 
     /// All the steps so far.
+    #[inline]
     pub fn steps(&self) -> u64 {
         self.steps
     }
@@ -296,6 +308,7 @@ impl Timeline {
 
     /// Starts a kernel at this cycle, or when its last launch has ended. An autorun kernel starts now.
     pub fn launch(&mut self, number: u32, cycle: u64) {
+        self.settle();
         let kernel = &mut self.kernels[number as usize];
         kernel.wait(kernel.clock.now.max(if kernel.report.autorun { self.last_finish } else { cycle }), IDLE);
         kernel.record(
@@ -312,6 +325,7 @@ impl Timeline {
 
     /// Accounts for all the work-items of a kernel that logs no steps, given the rows of its tallies.
     pub fn run_items(&mut self, number: u32, code: &TimedKernel, items: u64, tallies: &[u64]) {
+        self.settle();
         let (plan, lanes) = (&code.plan, code.plan.lanes.unwrap_or(1));
         let (mut cycles, mut bytes) = (items.div_ceil(lanes), items as f64 * plan.bytes);
         for (each, index) in plan.loops.values().filter_map(|each| Some((each, each.index?))) {
@@ -322,15 +336,16 @@ impl Timeline {
             cycles = cycles.max(passes.div_ceil(lanes) * each.step).max(passes.div_ceil(items) * each.latency);
             bytes += trips as f64 * each.bytes;
         }
-        self.apply(&[Step { cycles, detail: Action::Memory.detail(bytes as u64), kernel: number, operand: 0 }]);
+        self.take(&[Step { cycles, detail: Action::Memory.detail(bytes as u64), kernel: number, operand: 0 }]);
     }
 
     /// Gives the cycle at which the launch ends.
     pub fn finish(&mut self, number: u32, succeeded: bool) -> u64 {
+        self.settle();
         self.has_failed |= !succeeded;
         let cycles = self.kernels[number as usize].margins[1];
         let step = Step { cycles, detail: Action::Memory.detail(0), kernel: number, operand: 0 };
-        self.apply(&[step]);
+        self.take(&[step]);
         self.use_memory(&step, 1);
         let kernel = &mut self.kernels[number as usize];
         if let Some(launch) = kernel.launch.take().filter(|_| self.stored < MAX_STORED) {
@@ -342,7 +357,9 @@ impl Timeline {
     }
 
     /// Whether a non-blocking call succeeds, `cycles` after the kernel's last step.
+    #[inline]
     pub fn poll(&mut self, number: u32, cycles: u64, channel: u32, end: End) -> Answer {
+        self.stop_cruising();
         self.has_polled = true;
         let kernel = &mut self.kernels[number as usize];
         kernel.clock.now += cycles;
@@ -377,6 +394,7 @@ impl Timeline {
 
     /// For when a channel's packets have been dropped.
     pub fn clear(&mut self, channel: u32) {
+        self.settle();
         let (now, channel) = (self.now(), &mut self.channels[channel as usize]);
         let [read, written] = channel.fifo.counts;
         channel.report.peak = channel.peak();
@@ -386,6 +404,7 @@ impl Timeline {
 
     /// Notes the first deadlock: each kernel in it, with the channel on which it waits if there is one.
     pub fn deadlocked(&mut self, message: &str, stuck: &[(u32, Option<(u32, End)>)]) {
+        self.settle();
         let mut deadlock = Deadlock { message: message.to_owned(), ..Deadlock::default() };
         let last = stuck.iter().map(|&(kernel, _)| self.kernels[kernel as usize].clock.now + 1).max().unwrap_or(0);
         for &(kernel, need) in stuck {

@@ -5,7 +5,7 @@
 
 use tandem_pipes::End;
 
-use super::clock::{Action, Clock, Fifo, Step};
+use super::clock::{Action, Clock, Fifo, Step, project};
 use super::trace::Segment;
 
 /// A kernel that never blocks makes way after this many steps.
@@ -126,30 +126,17 @@ impl Lane {
         true
     }
 
-    /// By [`End`], how much later and how many packets further it is than `before`.
-    fn advance(&self, before: &Self) -> [(u64, u64); 2] {
-        [0, 1].map(|end| {
-            (self.fifo.next[end].wrapping_sub(before.fifo.next[end]), self.fifo.counts[end] - before.fifo.counts[end])
-        })
-    }
-
-    fn repeats(&self, before: &Self, is_timed: bool) -> bool {
-        let [(read_shift, reads), (shift, writes)] = self.advance(before);
-        let is_shifted = |back: u64| {
-            let [now, then] =
-                [self, before].map(|lane| lane.fifo.stamp(lane.fifo.counts[End::Write as usize].wrapping_sub(back)));
-            now == then.wrapping_add(shift)
-        };
+    fn repeats(&self, before: &Self) -> bool {
         match self.setting {
             Setting::Open => true,
-            _ if reads != writes => false,
-            _ if reads == 0 || !is_timed => true,
+            Setting::Untimed(_) => self.fifo.fill() == before.fifo.fill(),
+            Setting::Timed(_) => self.fifo.repeats(&before.fifo),
             // A writer that nothing holds back may get ever further ahead.
             Setting::Unbounded(_) => {
-                (read_shift == shift || read_shift > shift && self.waits == before.waits)
-                    && (1..=self.fifo.fill()).rev().all(is_shifted)
+                let [read, write] = self.fifo.shifts(&before.fifo);
+                (read == write || read > write && self.waits == before.waits)
+                    && self.fifo.has_shifted(&before.fifo, self.fifo.fill())
             }
-            _ => read_shift == shift && (1..=self.fifo.room).rev().all(is_shifted),
         }
     }
 }
@@ -212,41 +199,25 @@ impl Replay<'_> {
             if runner.offset > then.offset {
                 periods =
                     periods.min((trace[runner.segment].length - runner.offset - 1) / (runner.offset - then.offset));
-                let (now, then) = (&runner.clock, &then.clock);
-                let fits = |(&a, &b): (&u64, &u64)| a == b || a.wrapping_sub(b) == now.now.wrapping_sub(then.now);
-                let is_alike =
-                    now.registers.len() == then.registers.len() && now.registers.iter().zip(&then.registers).all(fits);
-                if is_timed && !is_alike {
+                if is_timed && !runner.clock.repeats(&then.clock) {
                     return None;
                 }
             }
         }
         let mut lanes = self.state.lanes.iter().zip(&before.lanes);
-        ((1..u64::MAX).contains(&periods) && lanes.all(|(lane, then)| lane.repeats(then, is_timed))).then_some(periods)
+        ((1..u64::MAX).contains(&periods) && lanes.all(|(lane, then)| lane.repeats(then))).then_some(periods)
     }
 
     fn skip_periods(&mut self, before: &State, is_timed: bool) -> bool {
         let Some(periods) = self.periods_left(before, is_timed) else { return false };
-        let project = |now: &mut u64, then: u64| *now += periods * now.saturating_sub(then);
         for (runner, then) in self.state.runners.iter_mut().zip(&before.runners) {
-            project(&mut runner.offset, then.offset);
-            if is_timed {
-                project(&mut runner.clock.now, then.clock.now);
-                runner
-                    .clock
-                    .registers
-                    .iter_mut()
-                    .zip(&then.clock.registers)
-                    .for_each(|(now, &then)| project(now, then));
-            }
+            project(&mut runner.offset, then.offset, periods);
+            runner.clock.project(&then.clock, if is_timed { periods } else { 0 });
         }
-        // Counts only matter relative to each other, so they stay.
         for (lane, then) in self.state.lanes.iter_mut().zip(&before.lanes).filter(|_| is_timed) {
-            let [_, (shift, _)] = lane.advance(then);
-            lane.fifo.stamps.iter_mut().for_each(|stamp| *stamp += periods * shift);
-            lane.fifo.next.iter_mut().zip(then.fifo.next).for_each(|(now, then)| project(now, then));
+            lane.fifo.project(&then.fifo, periods);
         }
-        project(&mut self.state.reads, before.reads);
+        project(&mut self.state.reads, before.reads, periods);
         true
     }
 

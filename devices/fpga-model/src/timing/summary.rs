@@ -81,7 +81,8 @@ impl Channel {
 
 impl Timeline {
     /// `None` if no kernel has run.
-    pub fn summary(&self) -> Option<Run> {
+    pub fn summary(&mut self) -> Option<Run> {
+        self.settle();
         let stuck = self.kernels.iter().filter(|_| self.has_failed).map(|kernel| kernel.clock.now);
         let cycles = stuck.chain([self.now()]).max().filter(|_| !self.kernels.is_empty())?;
         let mut channels: Vec<_> = self.channels.iter().map(|channel| channel.summary(&self.kernels)).collect();

@@ -37,6 +37,15 @@ impl Trace {
         }
     }
 
+    /// How often the pattern has been repeated, and all else that tells where the trace stands.
+    pub fn place(&self) -> (u64, [usize; 3]) {
+        (self.laps, [self.segments.len(), self.loose.len(), self.phase])
+    }
+
+    pub fn add_laps(&mut self, laps: u64) {
+        self.laps += laps;
+    }
+
     fn current(&self) -> Segment {
         Segment { pattern: self.pattern.clone(), length: self.laps * self.pattern.len() as u64 + self.phase as u64 }
     }
@@ -85,7 +94,7 @@ impl Segment {
 
 /// The length and the period of the longest end that repeats, if that is at least half of all. This is the prefix
 /// function of Knuth, Morris and Pratt, taken backwards.
-fn periodic_end(steps: &[Step]) -> Option<(usize, usize)> {
+pub fn periodic_end(steps: &[Step]) -> Option<(usize, usize)> {
     let back = |index: usize| &steps[steps.len() - 1 - index];
     let (mut borders, mut border, mut found) = (vec![0; steps.len()], 0, None);
     for index in 1..steps.len() {

@@ -49,8 +49,8 @@ impl Design {
         let mut kernels = vec![Vec::new(); random.usize(2..=4)];
         let ends: Vec<_> = channels.iter().map(|_| [(); 2].map(|()| random.usize(..kernels.len()))).collect();
         for phase in 0..random.usize(1..=2) {
-            // Some runs are long enough for replays to skip periods.
-            let trips = if random.u8(..6) == 0 { random.u32(300..600) } else { random.u32(2..12) };
+            // Some runs are long enough for the timeline and its replays to skip periods.
+            let trips = if random.u8(..6) == 0 { random.u32(400..1500) } else { random.u32(2..12) };
             kernels.iter_mut().for_each(|loops| {
                 loops.push(Loop { trips, ii: 1 + random.u64(..5) / 3 * random.u64(1..4), steps: Vec::new() })
             });
