@@ -54,6 +54,8 @@ impl Wire {
 struct Wiring {
     wires: Vec<Wire>,
     since: Instant,
+    /// The processor time of this thread, when the wiring was made.
+    worked: Duration,
 }
 
 impl Wiring {
@@ -71,12 +73,13 @@ impl Wiring {
                 }
             }
         }
-        Self { wires, since: Instant::now() }
+        Self { wires, since: Instant::now(), worked: thread_time() }
     }
 
     /// The transfers per second on each wire. The next measurement begins.
-    fn rates(&mut self) -> Vec<f64> {
-        let seconds = std::mem::replace(&mut self.since, Instant::now()).elapsed().as_secs_f64();
+    fn rates(&mut self, time: Duration) -> Vec<f64> {
+        let seconds = time.as_secs_f64();
+        self.since = Instant::now();
         let rate = |wire: &mut Wire| {
             let now = wire.traffic();
             (now - std::mem::replace(&mut wire.traffic, now)) as f64 / seconds
@@ -117,6 +120,13 @@ impl Teams {
     }
 }
 
+fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 enum State {
     Waiting(Instant),
     Measuring(Wiring),
@@ -127,17 +137,20 @@ enum State {
 /// Tries teams, and keeps them while they are faster.
 pub struct Coach {
     state: State,
+    /// Since it started over.
+    rounds: u32,
     failures: u32,
     banned_until: Instant,
 }
 
 impl Coach {
     pub fn new() -> Self {
-        Self { state: State::Waiting(Instant::now()), failures: 0, banned_until: Instant::now() }
+        Self { state: State::Waiting(Instant::now()), rounds: 0, failures: 0, banned_until: Instant::now() }
     }
 
     /// For when tasks have come, gone or slept.
     pub fn start_over(&mut self) {
+        self.rounds = 0;
         self.state = State::Waiting(self.banned_until.max(Instant::now() + SAMPLE / 2));
     }
 
@@ -150,17 +163,22 @@ impl Coach {
         let now = Instant::now();
         self.state = match std::mem::replace(&mut self.state, State::Waiting(now)) {
             State::Waiting(until) if now >= until => State::Measuring(Wiring::new(&Vec::from_iter(tasks))),
-            State::Measuring(mut wiring) if now >= wiring.since + SAMPLE => {
-                let rates = wiring.rates();
+            // A thread that was kept from running must not make the design look slow.
+            State::Measuring(mut wiring) if now >= wiring.since + SAMPLE && thread_time() >= wiring.worked + SAMPLE => {
+                let rates = wiring.rates(thread_time() - wiring.worked);
                 match wiring.split(tasks.count(), &rates, CUT_SHARE) {
                     Some(teams) => State::Apart(wiring, teams, rates.iter().sum()),
                     None => State::Waiting(now + BANS[0].max(200 * now.elapsed())),
                 }
             }
             State::Apart(mut wiring, teams, alone) if now >= wiring.since + SAMPLE => {
-                let pays = wiring.rates().iter().sum::<f64>() >= LEAST_GAIN * alone;
+                let pays = wiring.rates(now - wiring.since).iter().sum::<f64>() >= LEAST_GAIN * alone;
+                self.rounds += 1;
                 self.failures = if pays { 0 } else { self.failures + 1 };
-                if self.failures < 2 {
+                if self.failures < 2 && self.rounds.is_power_of_two() && self.rounds.ilog2() % 2 == 1 {
+                    // The sample may have come from an odd phase of the run.
+                    State::Waiting(now)
+                } else if self.failures < 2 {
                     State::Apart(wiring, teams, alone)
                 } else {
                     self.banned_until = now + BANS[1].min(BANS[0] * 4u32.pow((self.failures - 2).min(8)));
