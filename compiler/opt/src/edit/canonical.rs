@@ -38,6 +38,18 @@ fn split_edge(func: &mut Function, from: Block, index: usize) {
     (func[between].cold, func[between].term) = (func[edge.to].cold, Terminator::Jump(edge));
 }
 
+/// A constant start that all entries agree on stays one.
+fn join_entries(func: &mut Function, entries: &[Block], header: Block) {
+    let preheader = interpose(func, entries, header);
+    let edges = entries.iter().flat_map(|&from| func[from].term.edges()).filter(|edge| edge.to == preheader);
+    let edges: Vec<_> = edges.cloned().collect();
+    for (index, &start) in edges[0].args.iter().enumerate() {
+        if func[start].op.is_floating() && edges.iter().all(|edge| edge.args[index] == start) {
+            func[preheader].term.edges_mut()[0].args[index] = start;
+        }
+    }
+}
+
 fn unify_entries(func: &mut Function, cfg: &Cfg, loops: &Loops) -> bool {
     let blocks = func.blocks.len();
     for (id, body) in loops.all.iter() {
@@ -47,7 +59,7 @@ fn unify_entries(func: &mut Function, cfg: &Cfg, loops: &Loops) -> bool {
             [only] if matches!(func[only].term, Terminator::Jump(_)) => {}
             // The arguments move to the preheader, where constant starts can be seen.
             [only] => split_edge(func, only, usize::from(func[only].term.edges()[0].to != body.header)),
-            _ => _ = interpose(func, &entries, body.header),
+            _ => join_entries(func, &entries, body.header),
         }
         if body.latches.len() > 1 {
             interpose(func, &body.latches, body.header);
