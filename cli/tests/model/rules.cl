@@ -11,6 +11,11 @@ kernel void accumulators(global const float *restrict a, global const float *res
     for (int i = 0; i < n; i++) masked += b[i] > 0 ? a[i] : 0; // a10 ii=1
     #pragma unroll 4
     for (int i = 0; i < n; i++) unrolled += a[i]; // a10 ii=12 unroll=4
+    float cleared = 0;
+    for (int i = 0; i < n; i++) { // a10 ii=1
+        cleared += a[i];
+        if (i % 64 == 63) out[i / 64] = cleared, cleared = 0;
+    }
     *out = plain + dot + started + picked + masked + unrolled;
 }
 
@@ -76,6 +81,15 @@ kernel void small_and_large(global const uint *restrict in, global uint *restric
     *out = small[n % 16] + large[n % 17];
 }
 
+kernel void members(global const uint *restrict in, global uint *restrict out, int n) {
+    struct { uint table[256], last; } state = {{0}, 0};
+    for (int i = 0; i < n; i++) { // s10 ii=1
+        state.table[in[i] % 256] = state.last;
+        state.last += in[i];
+    }
+    *out = state.table[n % 256];
+}
+
 kernel void ports(global const uint4 *restrict in, global uint *restrict out, int n) {
     uint table[1024], banked[256][4];
     for (int i = 0; i < n; i++) // a10 ii=2 cause~ports; s10 ii=4
@@ -122,6 +136,13 @@ kernel void nests(global const int *restrict in, global int *restrict out, int n
     for (int i = 0; i < n; i++) // a10 pipelined=false
         if (in[i]) for (int k = 0; k < n; k++) out[k] = i;
         else for (int k = 0; k < i; k++) out[k + n] = k;
+}
+
+kernel void after_a_choice(global const float *restrict in, global float *restrict out, int n) {
+    float sum = n > 9 ? in[8] : 0;
+    #pragma unroll
+    for (int i = 0; i < 8; i++) sum += in[i]; // a10 fully_unrolled=true
+    *out = sum;
 }
 
 kernel void work_items(global const double *in, global double *out, int n) {

@@ -113,8 +113,8 @@ impl Region<'_> {
             Some(reason) => cure_for(reason, cycles),
             None if slow.is_empty() => "let the compiler choose the clock, or move logic off the recurrence".to_owned(),
             None if slow.iter().all(|&name| name == slow[0]) && (slow[0].ends_with("add") || slow[0].ends_with("multiply")) => {
-                let relaxed = if slow.len() > 1 || self.scope.unroll() > 1 { "combine the new terms first, and " } else { "" };
-                let each = cycles.div_ceil(slow.len() as u64);
+                let relaxed = if slow.len() > 1 || self.scope.unroll() > 1 { "combine the new terms first; " } else { "" };
+                let each = cycles.div_ceil(slow.len() as u64 * self.scope.unroll());
                 format!("{relaxed}keep {each} or more partial results in a shift register, and combine them after the loop")
             }
             None => "move work that does not need the previous iteration off the recurrence, or interleave independent items through a shift register".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{BinaryOp, Block, Hint, HintArg, Op, ParamKind, Pos, Space, Value};
 use tandem_opt::analysis::memory::{Object, Place, places};
 use tandem_pipes::{End, Transfer};
@@ -42,6 +42,8 @@ pub struct Access {
     /// With those of the accesses that differ only by constants, and so are coalesced with it.
     span: i64,
     pub is_write: bool,
+    /// To a register that only shares its variable with an array.
+    is_member: bool,
     is_volatile: bool,
     is_conditional: bool,
 }
@@ -54,7 +56,7 @@ impl Written<'_> {
             Object::Param(param) => &self.kernel.params[param].name,
             Object::Unknown => "",
         };
-        if name.is_empty() { "an unnamed array" } else { name }
+        if name.is_empty() { "(unnamed)" } else { name }
     }
 
     pub fn hints_of(&self, object: Object) -> &[Hint] {
@@ -91,8 +93,8 @@ impl Written<'_> {
             Object::Param(param) => !self.kernel.params[param].is_restrict,
             other => other == Object::Unknown,
         };
-        a.object == b.object
-            || a.home == Home::Global && b.home == Home::Global && is_open(a.object) && is_open(b.object)
+        let is_alike = a.is_member == b.is_member && (a.home == Home::Global) == (b.home == Home::Global);
+        is_alike && (a.object == b.object || a.home == Home::Global && is_open(a.object) && is_open(b.object))
     }
 }
 
@@ -122,6 +124,7 @@ impl Access {
                 address: scope.address(place.address),
                 bytes: place.bytes.unwrap_or(BURST_BYTES).clamp(1, 1 << 30) as i64,
                 span: 0,
+                is_member: false,
                 is_write: place.is_written,
                 is_volatile: place.mem.volatile,
                 is_conditional: is_conditional || transfer.is_some_and(|transfer| !transfer.blocking),
@@ -199,6 +202,7 @@ impl Region<'_> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (index, access) in self.accesses.iter().enumerate() {
             let key = match access.object {
+                Object::Slot(slot) if access.is_member => (4, slot.as_u32()),
                 Object::Slot(slot) => (0, slot.as_u32()),
                 Object::Global(global) => (1, global.as_u32()),
                 Object::Param(param) => (2, param as u32),
@@ -211,10 +215,13 @@ impl Region<'_> {
 
     pub(super) fn add_memory_dependences(&mut self) {
         self.coalesce();
+        self.find_members();
         let (written, groups) = (self.scope.written, self.by_object());
         for group in &groups {
             let first = &self.accesses[group[0]];
-            if first.home == Home::Registers && matches!(first.object, Object::Slot(slot) if !written.indexed[slot]) {
+            if first.is_member
+                || first.home == Home::Registers && matches!(first.object, Object::Slot(slot) if !written.indexed[slot])
+            {
                 self.follow_registers(group);
                 continue;
             }
@@ -252,6 +259,28 @@ impl Region<'_> {
                 self.accesses[index].home = Home::Registers;
             } else if access.home == Home::Global && is_plain(access) && is_read_only && is_in_order {
                 self.graph.nodes[access.node].delay = Delay::of(self.board, Operator::GlobalPrefetch);
+            }
+        }
+    }
+
+    /// A structure may hold both an array and plain values. What a loop both reads and writes at a constant place is
+    /// taken to be such a value.
+    fn find_members(&mut self) {
+        let (scope, func) = (self.scope, self.scope.func());
+        let place = |access: &Access| match (access.object, &access.address.terms[..]) {
+            (Object::Slot(slot), &[(base, _)]) if access.home == Home::OnChip && func[base].op == Op::Slot(slot) => {
+                let is_simple =
+                    matches!(func[access.inst].op, Op::Load(_) | Op::Store(_)) && scope.child(access.block).is_none();
+                is_simple.then_some((slot, access.address.constant))
+            }
+            _ => None,
+        };
+        let used: FxHashSet<_> =
+            self.accesses.iter().filter_map(|access| Some((place(access)?, access.is_write))).collect();
+        for access in &mut self.accesses {
+            if place(access).is_some_and(|place| used.contains(&(place, !access.is_write))) {
+                (access.is_member, access.home) = (true, Home::Registers);
+                self.graph.nodes[access.node].delay = Delay::default();
             }
         }
     }

@@ -204,15 +204,13 @@ impl<'a> Region<'a> {
             if self.scope.counter(param).is_none() {
                 self.graph.connect(from, self.nodes[&param], 1, Reason::Value);
             }
-            if self.is_accumulator(param, first, next) {
-                let edge = self.graph.edges.last_mut().expect("a float is no counter");
-                edge.delay = Some(Delay::default());
-                self.has_accumulator = true;
-            } else if self.scope.written.regroups(next).is_some() {
-                // The copies of an unrolled body are summed first, and join the recurrence once.
-                let delay = &mut self.graph.nodes[from].delay;
-                let share = delay.stages / self.scope.unroll() as f64;
-                (delay.slack, delay.stages) = (delay.slack + delay.stages - share, share);
+            // The copies of an unrolled body are summed first, if they may be, and join the recurrence once.
+            let regrouped = self.scope.written.regroups(next).map(|_| (from, 1.0 / self.scope.unroll() as f64));
+            let accumulator = self.accumulator(param, first, next).map(|adder| (adder, 0.0));
+            self.has_accumulator |= accumulator.is_some();
+            if let Some((node, share)) = accumulator.or(regrouped) {
+                let delay = &mut self.graph.nodes[node].delay;
+                (delay.slack, delay.stages) = (delay.slack + delay.stages * (1.0 - share), delay.stages * share);
             }
         }
         if let Some(exit) = self.exit {
@@ -220,27 +218,50 @@ impl<'a> Region<'a> {
         }
     }
 
-    /// A float sum that starts at zero and gains a term in every iteration takes one cycle on some chips.
-    fn is_accumulator(&self, param: Value, first: Value, next: Value) -> bool {
+    fn is_zero(&self, value: Value) -> bool {
+        self.scope.func().as_const(value).is_some_and(|bits| Type::F32.float_from_bits(bits) == 0.0)
+    }
+
+    /// What a value is, unless it has been set back to zero.
+    fn unless_cleared(&self, value: Value) -> Value {
+        let (func, written) = (self.scope.func(), self.scope.written);
+        let home = written.homes[value];
+        let mut choices = match func[value].op {
+            Op::Select => func[value].args[1..].to_vec(),
+            Op::Param if self.scope.varies(value) && written.loops.headed_by(home).is_none() => {
+                let index = func[home].params.iter().position(|&param| param == value).unwrap_or(0);
+                incoming(func, &written.cfg, home, index).collect()
+            }
+            _ => Vec::new(),
+        };
+        choices.retain(|&choice| !self.is_zero(choice));
+        choices.dedup();
+        if let [only] = choices[..] { only } else { value }
+    }
+
+    /// A float sum that starts at zero, gains a term in every iteration and is at most cleared in between, takes one
+    /// cycle on some chips. Gives the node of its adder.
+    fn accumulator(&self, param: Value, first: Value, next: Value) -> Option<usize> {
         let func = self.scope.func();
-        let starts_at_zero = func.as_const(first).is_some_and(|bits| Type::F32.float_from_bits(bits) == 0.0);
-        if !self.board.float_accumulators || func.ty(param) != Type::F32 || !starts_at_zero {
-            return false;
+        if !self.board.float_accumulators || func.ty(param) != Type::F32 || !self.is_zero(first) {
+            return None;
         }
-        let regroups = func[next].flags.contains(Flags::REASSOC);
+        let adder = self.unless_cleared(next);
+        let (regroups, is_sum) =
+            (func[adder].flags.contains(Flags::REASSOC), |value| self.unless_cleared(value) == param);
         let inner = |&sum: &Value| {
-            let terms = func[sum].args.iter().copied().filter(|_| regroups && sum != param);
-            terms
-                .filter(|&term| term == param || func[term].op == func[next].op)
-                .min_by_key(|&term| (term != param, term))
+            let sums = func[sum].args.iter().copied().filter(|&term| regroups && func[term].op == func[adder].op);
+            sums.min()
         };
         let adds = |sum: Value| match (func[sum].op, &func[sum].args[..]) {
-            (Op::Binary(BinaryOp::FAdd), terms) => terms.contains(&param),
-            (Op::Binary(BinaryOp::FSub), &[from, _]) | (Op::Fma, &[_, _, from]) => from == param,
+            (Op::Binary(BinaryOp::FAdd), &[a, b]) => is_sum(a) || is_sum(b),
+            (Op::Binary(BinaryOp::FSub), &[from, _]) | (Op::Fma, &[_, _, from]) => is_sum(from),
             _ => false,
         };
-        let users = self.graph.edges.iter().filter(|edge| edge.from == self.nodes[&param]).count();
-        users == 1 && (regroups || self.scope.unroll() == 1) && std::iter::successors(Some(next), inner).any(adds)
+        let users =
+            self.graph.edges.iter().filter(|edge| edge.from == self.nodes[&param] && !self.effects.contains(&edge.to));
+        let fits = users.count() == 1 && (regroups || self.scope.unroll() == 1);
+        self.nodes.get(&adder).copied().filter(|_| fits && std::iter::successors(Some(adder), inner).any(adds))
     }
 
     /// A chain of one associative operation becomes a tree, whose root alone lies on any recurrence.
