@@ -114,7 +114,7 @@ pub fn report(options: &ReportOptions) -> Result<ExitCode> {
     for each in &slow {
         eprintln!(
             "tandem: error: {}: a loop of `{}` has an estimated II of {}, above {most}",
-            text::place(&each.file, each.line),
+            report::place(&each.file, each.line),
             each.kernel,
             each.ii
         );
@@ -149,7 +149,10 @@ pub fn graph(options: &GraphOptions) -> Result<ExitCode> {
         .map_or(["dot", "gv"].iter().any(|dot| extension.eq_ignore_ascii_case(dot)), |format| format == Format::Dot);
     let text =
         if is_dot { picture::dot(&Diagram::in_full(&outline)) } else { picture::svg(&Diagram::to_fit(&outline)) };
-    options.output.as_ref().map_or_else(|| Ok(print(&text)), |path| write(path, &text))?;
+    match &options.output {
+        Some(path) => write(path, &text)?,
+        None => print(&text),
+    }
     Ok(ExitCode::SUCCESS)
 }
 

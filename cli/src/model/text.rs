@@ -1,13 +1,9 @@
 //! Reports for the terminal.
 
-use tandem_fpga_model::report::{Channel, Hop, Kernel, Loop, Loops, Report};
+use tandem_fpga_model::report::{Channel, Hop, Kernel, Loop, Loops, Report, place};
 
 /// Of more kernels or channels than this, the table shows those that matter most.
 const MAX_ROWS: usize = 12;
-
-pub fn place(file: &str, line: u32) -> String {
-    if line == 0 { "<unknown>".to_owned() } else { format!("{file}:{line}") }
-}
 
 /// With its digits in groups of three.
 pub fn count(number: u64) -> String {

@@ -4,6 +4,10 @@ use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
 
+pub fn place(file: &str, line: u32) -> String {
+    if line == 0 { "<unknown>".to_owned() } else { format!("{file}:{line}") }
+}
+
 /// The static report.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Loops {

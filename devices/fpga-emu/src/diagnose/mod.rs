@@ -42,6 +42,9 @@ enum Supplier<'a> {
     Host,
 }
 
+/// A task, with an end of a ring that it needs.
+pub type Waiting<'a> = (&'a Task, Option<(Ring<'a>, End)>);
+
 struct Node<'a> {
     task: &'a Task,
     /// `None` if the task can run.
@@ -135,8 +138,8 @@ impl<'a> Waits<'a> {
         Some(Stall { progress: progress.finish(), picture: self.stall_report(&own) })
     }
 
-    /// The launches that are `stuck` and all that they wait for: as text, and each task with a ring that it needs.
-    pub fn scene(&self, stuck: impl Fn(&Task) -> bool) -> (String, Vec<(&'a Task, Option<(Ring<'a>, End)>)>) {
+    /// The launches that are `stuck` and all that they wait for, as text and as tasks.
+    pub fn scene(&self, stuck: impl Fn(&Task) -> bool) -> (String, Vec<Waiting<'a>>) {
         let starts: Vec<_> =
             (0..self.launches.len()).filter(|&index| stuck(&self.launches[index])).map(NodeIndex::new).collect();
         let nodes = self.involved(&starts).into_iter().map(|node| &self.graph[node]);

@@ -6,7 +6,7 @@
 use tandem_pipes::End;
 
 use super::clock::{Action, Clock, Fifo, Step};
-use super::trace::periodic_end;
+use super::trace::{Place, periodic_end};
 use super::{MEMORY, MEMORY_BATCH, Timeline};
 
 /// The steps in which a period is looked for: at first, and at most.
@@ -35,7 +35,7 @@ pub struct Cruise {
 
 struct Snapshot {
     /// The clock, the waits, and the place in the trace.
-    kernels: Vec<(Clock, [u64; 4], (u64, [usize; 3]))>,
+    kernels: Vec<(Clock, [u64; 4], Place)>,
     /// With the stalls and the peak.
     channels: Vec<(Fifo, [u64; 2], u64)>,
 }
@@ -215,12 +215,14 @@ impl Timeline {
     fn book_deferred(&mut self) {
         for number in 0..self.kernels.len() {
             let kernel = &mut self.kernels[number];
-            let (cycles, bytes) =
-                (kernel.clock.now.saturating_sub(kernel.unbooked.1), std::mem::take(&mut kernel.deferred_bytes));
+            let (since, bytes) = (kernel.unbooked.1, std::mem::take(&mut kernel.deferred_bytes));
+            let cycles = kernel.clock.now.saturating_sub(since);
             self.use_memory(
                 &Step { cycles, detail: Action::Memory.detail(bytes), kernel: number as u32, operand: 0 },
                 MEMORY_BATCH,
             );
+            // The bytes that the kernel has yet to report have moved in this time too.
+            self.kernels[number].unbooked.1 = since;
         }
     }
 }

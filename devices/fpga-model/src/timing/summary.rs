@@ -55,7 +55,7 @@ impl Channel {
             .each_ref()
             .map(|users| users.iter().map(|&user| kernels[user as usize].report.name.clone()).collect());
         let ([read_stall_cycles, write_stall_cycles], [failed_reads, failed_writes]) = (self.stalls, self.failures);
-        let peak = self.peak();
+        let peak = if self.report.external { 0 } else { self.peak() };
         let elements = self.fifo.counts[End::Write as usize];
         report::Channel {
             writers,
@@ -84,7 +84,9 @@ impl Timeline {
     pub fn summary(&mut self) -> Option<Run> {
         self.settle();
         let stuck = self.kernels.iter().filter(|_| self.has_failed).map(|kernel| kernel.clock.now);
-        let cycles = stuck.chain([self.now()]).max().filter(|_| !self.kernels.is_empty())?;
+        // A launch that never ends may have run on while the host was busy.
+        let end = if self.last_finish > 0 { self.last_finish } else { self.now() };
+        let cycles = stuck.chain([end]).max().filter(|_| !self.kernels.is_empty())?;
         let mut channels: Vec<_> = self.channels.iter().map(|channel| channel.summary(&self.kernels)).collect();
         let depths_are_exact =
             !self.has_failed && self.find_depths(&mut channels) && !self.has_polled && self.stored < MAX_STORED;
@@ -192,8 +194,9 @@ fn bottleneck(report: &Report) -> Option<Bottleneck> {
         );
         return found(Limiter::Latency, name, reason);
     }
-    let place = hottest_loop(kernel)
-        .map(|(each, _)| format!(", mostly in the loop at {}:{} with II {}", each.file, each.line, each.ii));
+    let place = hottest_loop(kernel).map(|(each, _)| {
+        format!(", mostly in the loop at {} with II {}", report::place(&each.file, each.line), each.ii)
+    });
     found(
         Limiter::Kernel,
         name,

@@ -5,6 +5,9 @@ use super::clock::Step;
 /// The loose steps in which a period is looked for: at first, and at most.
 const WINDOWS: [usize; 2] = [16, 1 << 17];
 
+/// How often a trace has repeated its pattern, and all else that tells where it stands.
+pub type Place = (u64, [usize; 3]);
+
 /// A pattern, over and over, for `length` steps.
 #[derive(Clone)]
 pub struct Segment {
@@ -37,8 +40,7 @@ impl Trace {
         }
     }
 
-    /// How often the pattern has been repeated, and all else that tells where the trace stands.
-    pub fn place(&self) -> (u64, [usize; 3]) {
+    pub fn place(&self) -> Place {
         (self.laps, [self.segments.len(), self.loose.len(), self.phase])
     }
 
