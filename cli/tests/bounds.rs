@@ -28,7 +28,7 @@ fn index(rng: &mut Rng, depth: u32) -> String {
     match rng.u8(..10) {
         0 | 1 => format!("({a} + {b})"),
         2 => format!("({a} - {b})"),
-        3 | 4 => format!("({a} {} {number})", pick(rng, &["+", "-", "*"])),
+        3 | 4 => format!("({a} {} {number})", pick(rng, &["+", "-", "*", "|"])),
         5 => format!("({a} {} ({number} + 1))", pick(rng, &["/", "%", "&", ">>"])),
         6 => format!("({}){a}", pick(rng, &["uchar", "char", "uint", "int"])),
         7 => format!("({a} < {number} ? {a} : {b})"),

@@ -141,6 +141,12 @@ impl Scope<'_> {
         }
     }
 
+    /// The constant step of the counter that an integer is made of.
+    fn stride(&self, func: &Function, value: Value) -> Option<i64> {
+        let counter = std::iter::successors(Some(value), |&value| operand_behind(func, value)).last()?;
+        func.as_signed(self.counter(func, counter)?[1]).filter(|&stride| stride != 0 && func.ty(value).is_int())
+    }
+
     fn moves_evenly(&self, func: &Function, value: Value, depth: u32) -> bool {
         let (moves, is_fixed) =
             (|arg| self.moves_evenly(func, arg, depth + 1), |arg| self.is_fixed(func, arg, depth + 1));
@@ -151,6 +157,12 @@ impl Scope<'_> {
             (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::PtrAdd, &[a, b]) => moves(a) && moves(b),
             (Op::Binary(BinaryOp::Mul), &[a, b]) if is_fixed(a) => moves(b),
             (Op::Binary(BinaryOp::Mul | BinaryOp::Shl), &[a, b]) => is_fixed(b) && moves(a),
+            // LLVM's way to add to bits that no step changes.
+            (Op::Binary(BinaryOp::Or), &[x, bits]) => {
+                let steps_over =
+                    |stride: i64| func.as_const(bits).is_some_and(|bits| bits < 1 << stride.trailing_zeros());
+                self.stride(func, x).is_some_and(steps_over) && moves(x)
+            }
             // Narrow integers wrap so soon that two wraps could cancel out.
             (Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc), &[x]) => func.ty(x).bits() >= 32 && moves(x),
             _ => false,
@@ -163,9 +175,7 @@ impl Scope<'_> {
             let leaves_if = edges.iter().position(|edge| !self.contains(edge.to))? == 0;
             let (Op::Compare(_), &[a, b]) = (func[*test].op, &func[*test].args[..]) else { return None };
             let moving = usize::from(self.is_fixed(func, a, 0));
-            let counter = std::iter::successors(Some([a, b][moving]), |&value| operand_behind(func, value)).last()?;
-            let stride =
-                func.as_signed(self.counter(func, counter)?[1]).filter(|&stride| stride != 0 && func.ty(a).is_int())?;
+            let stride = self.stride(func, [a, b][moving])?;
             self.is_fixed(func, [b, a][moving], 0).then_some(Exit { test: *test, leaves_if, moving, stride })
         };
         self.body.blocks.iter().rev().filter(|&&block| self.cfg.dominates(block, self.body.latch())).find_map(at)

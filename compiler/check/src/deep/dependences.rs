@@ -77,7 +77,10 @@ impl Dependences {
             let Some(hints) = func[body.header].loop_hints.clone().filter(|hints| hints.unroll != Unroll::Full) else {
                 continue;
             };
-            for (array, safelen) in hints.hints.iter().filter(|hint| hint.name == "ivdep").map(terms) {
+            // In a coalesced nest a length counts the iterations of inner loops too.
+            let is_coalesced = hints.hints.iter().any(|hint| hint.name == "loop_coalesce");
+            let promises = hints.hints.iter().filter(|hint| hint.name == "ivdep").map(terms);
+            for (array, safelen) in promises.filter(|(_, safelen)| safelen.is_none() || !is_coalesced) {
                 let is_covered = |access: &Access| {
                     let origin =
                         origins.of(access.address).filter(|origin| origin.is_certain && is_memory[origin.object]);

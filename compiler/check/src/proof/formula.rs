@@ -5,7 +5,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tandem_ir::{Condition, Node, Op, Query, Type, eval};
+use tandem_ir::{BinaryOp, Condition, Node, Op, Query, Type, eval};
 use tandem_opt::Range;
 
 use super::Given;
@@ -210,6 +210,15 @@ fn apply(op: Op, ty: Type, operand_type: Type, operands: &[Range]) -> Range {
     let exact = operands.iter().map(bits).collect::<Option<SmallVec<[u64; 3]>>>();
     match exact.and_then(|bits| eval::lane(op, ty, operand_type, &bits)) {
         Some(bits) => Range::new(ty.signed(bits), ty.signed(bits)),
-        None => Range::of_arithmetic(&Node::new(op, ty, &[]), operand_type, |index| operands[index]),
+        None => {
+            let range = Range::of_arithmetic(&Node::new(op, ty, &[]), operand_type, |index| operands[index]);
+            match (op, operands) {
+                // It often stands for a sum.
+                (Op::Binary(BinaryOp::Or), [a, b]) if a.is_natural() && b.is_natural() => {
+                    Range::new(a.min.max(b.min), range.max.min(a.max + b.max))
+                }
+                _ => range,
+            }
+        }
     }
 }

@@ -6,6 +6,7 @@ mod expand;
 mod include;
 mod macros;
 mod predefined;
+mod shorthands;
 
 use std::path::{Path, PathBuf};
 

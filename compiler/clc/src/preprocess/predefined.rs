@@ -1,6 +1,7 @@
 //! The macros and headers that the compiler supplies. Each is looked up when it is first met, so that a build
 //! pays only for those it uses.
 
+use super::shorthands;
 use crate::options::Options;
 use crate::{Dialect, Input, check, hints};
 
@@ -9,7 +10,17 @@ pub fn is_computed(name: &str) -> bool {
     matches!(name, "__LINE__" | "__FILE__" | "__COUNTER__" | "_Pragma")
         || matches!(
             name.strip_prefix("__has_"),
-            Some("include" | "attribute" | "builtin" | "feature" | "extension" | "c_attribute" | "warning")
+            Some(
+                "include"
+                    | "attribute"
+                    | "builtin"
+                    | "feature"
+                    | "extension"
+                    | "c_attribute"
+                    | "cpp_attribute"
+                    | "declspec_attribute"
+                    | "warning"
+            )
         )
 }
 
@@ -17,7 +28,7 @@ pub fn is_computed(name: &str) -> bool {
 pub fn has(test: &str, name: &str, dialect: Dialect) -> bool {
     match test {
         "__has_attribute" => hints::attribute(hints::plain_name(name), dialect).is_some(),
-        "__has_builtin" => check::is_compiler_builtin(name),
+        "__has_builtin" => check::is_compiler_builtin(name) || shorthands::find(name).is_some(),
         "__has_feature" | "__has_extension" => matches!(
             name,
             "c_static_assert"
@@ -45,7 +56,7 @@ pub fn header(name: &str) -> Option<String> {
 }
 
 pub fn parameters(name: &str) -> Option<&'static [&'static str]> {
-    (name == "__kernel_exec").then_some(&["size", "type"])
+    if name == "__kernel_exec" { Some(&["size", "type"]) } else { Some(shorthands::find(name)?.0) }
 }
 
 /// The replacement of a predefined macro.
@@ -79,7 +90,7 @@ pub fn body(name: &str, input: &Input, options: &Options) -> Option<&'static str
         _ if name.starts_with("__opencl_c_") => one_if(options.version >= 200 && device_has(name)),
         _ if name.starts_with("CLK_") => flag(&name[4..]),
         _ if name.starts_with("M_") => maths_constant(&name[2..]),
-        _ => environment(name).or_else(|| limit(name)),
+        _ => environment(name).or_else(|| limit(name)).or_else(|| Some(shorthands::find(name)?.1)),
     }
 }
 
@@ -100,8 +111,14 @@ fn environment(name: &str) -> Option<&'static str> {
         "__BYTE_ORDER__" | "__ORDER_LITTLE_ENDIAN__" => "1234",
         "__ORDER_BIG_ENDIAN__" => "4321",
         "__SIZEOF_POINTER__" | "__SIZEOF_SIZE_T__" | "__SIZEOF_LONG__" => "8",
-        "__SIZE_TYPE__" | "__UINTPTR_TYPE__" => "unsigned long",
-        "__PTRDIFF_TYPE__" | "__INTPTR_TYPE__" => "long",
+        "__INT8_TYPE__" => "char",
+        "__UINT8_TYPE__" => "unsigned char",
+        "__INT16_TYPE__" => "short",
+        "__UINT16_TYPE__" => "unsigned short",
+        "__INT32_TYPE__" => "int",
+        "__UINT32_TYPE__" => "unsigned int",
+        "__SIZE_TYPE__" | "__UINTPTR_TYPE__" | "__UINT64_TYPE__" => "unsigned long",
+        "__PTRDIFF_TYPE__" | "__INTPTR_TYPE__" | "__INT64_TYPE__" => "long",
         "__kernel_exec" => "__kernel __attribute__((work_group_size_hint(size, 1, 1), vec_type_hint(type)))",
         "NULL" => "((void *)0)",
         "ATOMIC_VAR_INIT" => "",

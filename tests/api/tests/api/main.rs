@@ -8,6 +8,7 @@ mod host;
 
 mod cache;
 mod channels;
+mod checks;
 mod deadlocks;
 mod events;
 mod extensions;

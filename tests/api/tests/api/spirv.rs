@@ -60,6 +60,11 @@ fn a_deadlock_names_the_users_lines_kernels_and_pipes() {
 }
 
 #[test]
+fn an_overrun_names_the_users_line_and_variable() {
+    run(&Host::fpga(), "overrun");
+}
+
+#[test]
 fn a_capability_that_is_not_supported_is_named_with_its_place() {
     const SHADER: u8 = 1;
     let mut module = std::fs::read(sample("groups", "spv")).unwrap();
