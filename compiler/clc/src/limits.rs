@@ -12,6 +12,8 @@ pub const INCLUDES: usize = 100_000;
 pub const NESTING: u32 = 1024;
 /// Operators on the longest path through an expression, such as the terms of a sum.
 pub const EXPRESSION_HEIGHT: u32 = 20_000;
+/// Operations in a kernel with its calls inlined, before any is optimised.
+pub const INLINED_VALUES: usize = 32_000_000;
 /// Bytes in one type.
 pub const OBJECT_BYTES: u64 = 1 << 40;
 /// Bytes of program-scope data up to the last one that an initialiser sets.

@@ -179,6 +179,10 @@ fn endless_expansion_is_refused() {
     let tokens: String = (0..40).map(|level| format!("#define A{level} A{0} A{0}\n", level + 1)).collect();
     assert!(refusal(&(tokens + "A0"), "").contains("more than 8388608 tokens"));
     assert_eq!(refusal(&" ".repeat((64 << 20) + 1), ""), "error: the source is over 64 MiB\n");
+    let calls: String =
+        (0..60).map(|level| format!("int f{}(int x) {{ return f{level}(f{level}(x)); }}", level + 1)).collect();
+    let calls = format!("int f0(int x) {{ return x * x; }} {calls} kernel void k(global int *p) {{ *p = f60(*p); }}");
+    assert!(refusal(&calls, "").contains("over 32000000 operations once its calls are inlined"));
     let headers = [("self.h".to_owned(), b"#include \"self.h\"".to_vec())];
     let endless = tandem_clc::compile(&Input { headers: &headers, ..input("#include \"self.h\"", "") });
     assert!(matches!(endless, Err(Error::Source(log)) if log.contains("includes nest more than 200 deep")));

@@ -118,8 +118,8 @@ impl<'a> Lowerer<'a, '_> {
     }
 }
 
-/// A call that closes a cycle, given the calls of each function.
-pub fn find_recursion(calls: &[Vec<(usize, Span)>]) -> Option<(usize, Span)> {
+/// Adds to each function's size those of the functions that it calls, or gives a call that closes a cycle.
+pub fn follow_calls(calls: &[Vec<(usize, Span)>], sizes: &mut [usize]) -> Option<(usize, Span)> {
     #[derive(Clone, Copy, PartialEq)]
     enum State {
         Unseen,
@@ -128,7 +128,7 @@ pub fn find_recursion(calls: &[Vec<(usize, Span)>]) -> Option<(usize, Span)> {
     }
     let mut states = vec![State::Unseen; calls.len()];
     for root in 0..calls.len() {
-        let mut stack = vec![(root, calls[root].iter())];
+        let mut stack = Vec::from_iter((states[root] == State::Unseen).then(|| (root, calls[root].iter())));
         while let Some((caller, remaining)) = stack.last_mut() {
             states[*caller] = State::Running;
             match remaining.next() {
@@ -137,6 +137,8 @@ pub fn find_recursion(calls: &[Vec<(usize, Span)>]) -> Option<(usize, Span)> {
                 Some(_) => {}
                 None => {
                     states[*caller] = State::Returned;
+                    sizes[*caller] =
+                        calls[*caller].iter().fold(sizes[*caller], |sum, call| sum.saturating_add(sizes[call.0]));
                     stack.pop();
                 }
             }

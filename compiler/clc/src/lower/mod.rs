@@ -18,6 +18,7 @@ use self::place::{Address, Place};
 use crate::ast::{Function, Label, Variable};
 use crate::diagnostics::Diagnostics;
 use crate::emit::{Emitter, Imports, Lanes};
+use crate::limits::INLINED_VALUES;
 use crate::options::Options;
 use crate::source::{Sources, Span};
 use crate::types::Type;
@@ -95,14 +96,24 @@ impl<'a, 'c> Program<'a, 'c> {
             }
         }
         let (mut calls, mut done) = (vec![Vec::new(); self.functions.len()], 0);
+        let mut sizes = vec![0; calls.len()];
         while let Some(&index) = self.symbols.needed.get(done) {
             calls[index] = self.lower_function(index, log);
+            sizes[index] = self.module.functions[self.symbols.functions[&index]].values.len();
             done += 1;
         }
-        if let Some((callee, span)) = function::find_recursion(&calls) {
+        if let Some((callee, span)) = function::follow_calls(&calls, &mut sizes) {
             log.error(
                 span,
                 format!("this call of `{}` is recursive, which OpenCL C forbids", self.functions[callee].name),
+            );
+        }
+        for (kernel, _) in
+            self.functions.iter().zip(sizes).filter(|(function, size)| function.is_kernel && *size > INLINED_VALUES)
+        {
+            log.error(
+                kernel.span,
+                format!("this kernel has over {INLINED_VALUES} operations once its calls are inlined"),
             );
         }
         for (id, global) in &mut self.module.globals {
