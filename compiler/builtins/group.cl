@@ -222,7 +222,7 @@ void block_write(global uint *block, int rows, uint8 words) {
 static uint4 ballot_of(ulong bits) { return (uint4)(as_uint2(bits), 0, 0); }
 static ulong own_bit(void) { return 1ul << get_sub_group_local_id(); }
 static ulong member_bits(void) { return (2ul << (get_sub_group_size() - 1)) - 1; }
-static ulong votes(uint4 ballot) { return as_ulong(ballot.xy) & member_bits(); }
+static ulong votes(uint4 ballot) { return as_ulong(ballot.xy) & ((2ul << (__sub_group_width() - 1)) - 1); }
 
 uint4 get_sub_group_eq_mask(void) { return ballot_of(own_bit()); }
 uint4 get_sub_group_lt_mask(void) { return ballot_of(own_bit() - 1); }

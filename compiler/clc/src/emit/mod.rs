@@ -109,9 +109,10 @@ impl Emitter<'_> {
             "powr" if is_relaxed => "native_powr",
             name => name,
         };
+        let cast = if computed.number.is_float() { Cast::FConvert } else { Cast::Bitcast };
         let recast = |this: &mut Self, values: &[Value], from: Shape, to: Shape| -> Lanes {
             let mut recast = |&value| match this.code.ty(value) == from.number.ir() {
-                true => this.code.cast(Cast::FConvert, to.number.ir(), value),
+                true => this.code.cast(cast, to.number.ir(), value),
                 false => value,
             };
             values.iter().map(&mut recast).collect()
@@ -157,5 +158,10 @@ impl Emitter<'_> {
 
 /// The type in which the library computes a built-in: halves are widened, unless the last bit is the point.
 fn library_number(name: &str, number: Number) -> Number {
-    if number == Number::Half && !matches!(name, "nextafter" | "fract") { Number::Float } else { number }
+    match number {
+        // What is only passed on keeps its bits, which a conversion would change in a signalling NaN.
+        Number::Half if name.contains("shuffle") || name.contains("broadcast") => number.integer(false),
+        Number::Half if !matches!(name, "nextafter" | "fract") => Number::Float,
+        _ => number,
+    }
 }
