@@ -119,7 +119,12 @@ impl Scope<'_> {
     fn is_fixed(&self, func: &Function, value: Value, depth: u32) -> bool {
         let is_arithmetic = matches!(
             func[value].op,
-            Op::Binary(_) | Op::Query(..) | Op::PtrAdd | Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc)
+            Op::Binary(_)
+                | Op::Compare(_)
+                | Op::Select
+                | Op::Query(..)
+                | Op::PtrAdd
+                | Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc)
         );
         !self.contains(self.homes[value])
             || depth < MAX_DEPTH
@@ -157,6 +162,7 @@ impl Scope<'_> {
             (Op::Binary(BinaryOp::Add | BinaryOp::Sub) | Op::PtrAdd, &[a, b]) => moves(a) && moves(b),
             (Op::Binary(BinaryOp::Mul), &[a, b]) if is_fixed(a) => moves(b),
             (Op::Binary(BinaryOp::Mul | BinaryOp::Shl), &[a, b]) => is_fixed(b) && moves(a),
+            (Op::Select, &[condition, a, b]) => is_fixed(condition) && moves(a) && moves(b),
             // LLVM's way to add to bits that no step changes.
             (Op::Binary(BinaryOp::Or), &[x, bits]) => {
                 let steps_over =
