@@ -48,7 +48,7 @@ static T neutral(int operation) {
 }
 
 // The first work-item goes through all the values, since one thread runs the whole group anyway.
-static T across_group(T x, int operation, int extent) {
+static T scan_group(T x, int operation, int extent) {
     local T *cells = (local T *)group_scratch();
     uint me = get_local_linear_id();
     cells[me] = x;
@@ -59,12 +59,37 @@ static T across_group(T x, int operation, int extent) {
         for (uint i = 1; i < group_size(); i++) {
             T before = so_far;
             so_far = merged(so_far, cells[i], operation);
-            if (extent != TOTAL) cells[i] = extent == INCLUSIVE ? so_far : before;
+            cells[i] = extent == INCLUSIVE ? so_far : before;
         }
-        if (extent == TOTAL) cells[0] = so_far;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    x = cells[extent == TOTAL ? 0 : me];
+    x = cells[me];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return x;
+}
+
+#define COLUMNS 16u
+
+// Columns of the values are merged side by side. The first work-item merges their results and what is left over.
+static T reduce_group(T x, int operation) {
+    local T *cells = (local T *)group_scratch();
+    uint me = get_local_linear_id(), in_rows = max(group_size() / COLUMNS, 1u) * COLUMNS;
+    cells[me] = x;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (me < COLUMNS) {
+        x = cells[me];
+        for (uint row = COLUMNS; row < in_rows; row += COLUMNS) x = merged(x, cells[row + me], operation);
+        cells[me] = x;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (me == 0) {
+        x = cells[0];
+        for (uint i = 1; i < min(group_size(), COLUMNS); i++) x = merged(x, cells[i], operation);
+        for (uint i = in_rows; i < group_size(); i++) x = merged(x, cells[i], operation);
+        cells[0] = x;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    x = cells[0];
     barrier(CLK_LOCAL_MEM_FENCE);
     return x;
 }
@@ -82,15 +107,15 @@ static T across_sub_group(T x, int operation, int extent) {
     return extent == EXCLUSIVE && me == 0 ? neutral(operation) : x;
 }
 
-T work_group_reduce_add(T x) { return across_group(x, ADD, TOTAL); }
-T work_group_reduce_min(T x) { return across_group(x, MIN, TOTAL); }
-T work_group_reduce_max(T x) { return across_group(x, MAX, TOTAL); }
-T work_group_scan_inclusive_add(T x) { return across_group(x, ADD, INCLUSIVE); }
-T work_group_scan_inclusive_min(T x) { return across_group(x, MIN, INCLUSIVE); }
-T work_group_scan_inclusive_max(T x) { return across_group(x, MAX, INCLUSIVE); }
-T work_group_scan_exclusive_add(T x) { return across_group(x, ADD, EXCLUSIVE); }
-T work_group_scan_exclusive_min(T x) { return across_group(x, MIN, EXCLUSIVE); }
-T work_group_scan_exclusive_max(T x) { return across_group(x, MAX, EXCLUSIVE); }
+T work_group_reduce_add(T x) { return reduce_group(x, ADD); }
+T work_group_reduce_min(T x) { return reduce_group(x, MIN); }
+T work_group_reduce_max(T x) { return reduce_group(x, MAX); }
+T work_group_scan_inclusive_add(T x) { return scan_group(x, ADD, INCLUSIVE); }
+T work_group_scan_inclusive_min(T x) { return scan_group(x, MIN, INCLUSIVE); }
+T work_group_scan_inclusive_max(T x) { return scan_group(x, MAX, INCLUSIVE); }
+T work_group_scan_exclusive_add(T x) { return scan_group(x, ADD, EXCLUSIVE); }
+T work_group_scan_exclusive_min(T x) { return scan_group(x, MIN, EXCLUSIVE); }
+T work_group_scan_exclusive_max(T x) { return scan_group(x, MAX, EXCLUSIVE); }
 int work_group_all(int x) { return work_group_reduce_min(x != 0); }
 int work_group_any(int x) { return work_group_reduce_max(x != 0); }
 
@@ -108,18 +133,18 @@ int sub_group_any(int x) { return sub_group_reduce_max(x != 0); }
 
 // SPIR-V has these further operations.
 
-T work_group_reduce_mul(T x) { return across_group(x, MUL, TOTAL); }
-T work_group_reduce_and(T x) { return across_group(x, AND, TOTAL); }
-T work_group_reduce_xor(T x) { return across_group(x, XOR, TOTAL); }
-T work_group_reduce_or(T x) { return across_group(x, IOR, TOTAL); }
-T work_group_scan_inclusive_mul(T x) { return across_group(x, MUL, INCLUSIVE); }
-T work_group_scan_inclusive_and(T x) { return across_group(x, AND, INCLUSIVE); }
-T work_group_scan_inclusive_xor(T x) { return across_group(x, XOR, INCLUSIVE); }
-T work_group_scan_inclusive_or(T x) { return across_group(x, IOR, INCLUSIVE); }
-T work_group_scan_exclusive_mul(T x) { return across_group(x, MUL, EXCLUSIVE); }
-T work_group_scan_exclusive_and(T x) { return across_group(x, AND, EXCLUSIVE); }
-T work_group_scan_exclusive_xor(T x) { return across_group(x, XOR, EXCLUSIVE); }
-T work_group_scan_exclusive_or(T x) { return across_group(x, IOR, EXCLUSIVE); }
+T work_group_reduce_mul(T x) { return reduce_group(x, MUL); }
+T work_group_reduce_and(T x) { return reduce_group(x, AND); }
+T work_group_reduce_xor(T x) { return reduce_group(x, XOR); }
+T work_group_reduce_or(T x) { return reduce_group(x, IOR); }
+T work_group_scan_inclusive_mul(T x) { return scan_group(x, MUL, INCLUSIVE); }
+T work_group_scan_inclusive_and(T x) { return scan_group(x, AND, INCLUSIVE); }
+T work_group_scan_inclusive_xor(T x) { return scan_group(x, XOR, INCLUSIVE); }
+T work_group_scan_inclusive_or(T x) { return scan_group(x, IOR, INCLUSIVE); }
+T work_group_scan_exclusive_mul(T x) { return scan_group(x, MUL, EXCLUSIVE); }
+T work_group_scan_exclusive_and(T x) { return scan_group(x, AND, EXCLUSIVE); }
+T work_group_scan_exclusive_xor(T x) { return scan_group(x, XOR, EXCLUSIVE); }
+T work_group_scan_exclusive_or(T x) { return scan_group(x, IOR, EXCLUSIVE); }
 T sub_group_reduce_mul(T x) { return across_sub_group(x, MUL, TOTAL); }
 T sub_group_reduce_and(T x) { return across_sub_group(x, AND, TOTAL); }
 T sub_group_reduce_xor(T x) { return across_sub_group(x, XOR, TOTAL); }
