@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn each_target_accepts_a_sample_and_survives_what_once_broke_it() {
-        let samples = ["examples/fir/fir.cl"; 2].into_iter().chain([
+        let samples = ["tests/kernels/files/matrix_product.cl"; 2].into_iter().chain([
             "tests/api/samples/sycl/groups.spv",
             "tests/api/samples/format-1.aocx",
             "examples/fir/fir.ron",
