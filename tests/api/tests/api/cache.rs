@@ -14,7 +14,7 @@ use crate::tools::{PREFIX, folder, succeed};
 const KERNELS: &str = r#"
 #include <value.h>
 #define TEN(x) x + x + x + x + x + x + x + x + x + x
-kernel void plain(global int *out) { out[0] = VALUE + OFFSET + TEN(TEN(TEN(TEN(out[1])))); }
+kernel void plain(global int *out) { out[0] = VALUE + OFFSET + TEN(TEN(TEN(out[1] + out[1] + out[1]))); }
 #ifdef cl_intel_channels
 #pragma OPENCL EXTENSION cl_intel_channels : enable
 channel int first, second;
