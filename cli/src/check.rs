@@ -16,7 +16,12 @@ pub fn turn_on() {
 /// Runs a command, and gives its exit code as a shell does.
 pub fn wait_for(command: &mut Command) -> io::Result<u8> {
     // SAFETY: `prctl` may be called between `fork` and `exec`. Whoever ends us means to end the command.
-    unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))) };
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+            Ok(())
+        });
+    }
     let status = command.status()?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
