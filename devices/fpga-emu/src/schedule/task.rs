@@ -34,10 +34,10 @@ pub struct Task {
     site: Cell<usize>,
     ring: Cell<usize>,
     pub has_cut_rings: Cell<bool>,
-    pub anchor: usize,
-    pub id: [u64; 3],
     pub hooks: super::hooks::Table,
 
+    pub anchor: usize,
+    pub id: [u64; 3],
     /// The address of what checked code reads.
     pub checks: u64,
     /// In a timed run: its scheduler's stopwatch, its number in the timeline, and the address of its counters.

@@ -17,6 +17,8 @@ const MAX_TEAMS: usize = 16;
 /// What a transfer on a cut ring costs, and the part of the time that such transfers may take.
 const CUT_SECONDS: f64 = 40e-9;
 const CUT_SHARE: f64 = 0.4;
+/// A design that takes less than this per transfer spends its time in the rings, and none of them is cut.
+const LIGHT_SECONDS: f64 = 12e-9;
 /// Traffic is measured for this long.
 const SAMPLE: Duration = Duration::from_micros(100);
 /// Teams that are not this much faster than one thread, twice in a row, are banned for a while.
@@ -166,8 +168,10 @@ impl Coach {
             // A thread that was kept from running must not make the design look slow.
             State::Measuring(mut wiring) if now >= wiring.since + SAMPLE && thread_time() >= wiring.worked + SAMPLE => {
                 let rates = wiring.rates(thread_time() - wiring.worked);
-                match wiring.split(tasks.count(), &rates, CUT_SHARE) {
-                    Some(teams) => State::Apart(wiring, teams, rates.iter().sum()),
+                let alone = rates.iter().sum::<f64>();
+                let budget = if alone * LIGHT_SECONDS > 1.0 { 0.0 } else { CUT_SHARE };
+                match wiring.split(tasks.count(), &rates, budget) {
+                    Some(teams) => State::Apart(wiring, teams, alone),
                     None => State::Waiting(now + BANS[0].max(200 * now.elapsed())),
                 }
             }
