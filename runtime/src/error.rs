@@ -18,6 +18,7 @@ pub enum Code {
     CompileProgramFailure = -15,
     LinkProgramFailure = -17,
     DevicePartitionFailed = -18,
+    KernelArgInfoNotAvailable = -19,
     InvalidValue = -30,
     InvalidDeviceType = -31,
     InvalidPlatform = -32,

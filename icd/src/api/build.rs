@@ -1,5 +1,7 @@
 //! Building, compiling and linking. All are over when the call returns.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use opencl_sys as cl;
 use tandem_ir::Space;
 use tandem_runtime::binary::Stage;
@@ -50,9 +52,12 @@ pub fn build(
     notify: Notify,
     data: Address,
 ) -> Result {
-    let (program, options) = (program.get()?, options.text().unwrap_or_default());
+    let (program, options) = (program.get()?, options.text());
     let devices = choose(count, devices, &program.devices, "program")?;
-    for_each(program, &devices, notify, data, |driver| program.inner.build(driver, &options))
+    // Other runtimes answer programs that pass no options at all, and those count on it.
+    let hides = options.as_ref().is_some_and(|options| !options.contains("-cl-kernel-arg-info"));
+    program.hides_arguments.store(hides && program.source().is_some(), Relaxed);
+    for_each(program, &devices, notify, data, |driver| program.inner.build(driver, options.as_deref().unwrap_or("")))
 }
 
 pub fn compile(

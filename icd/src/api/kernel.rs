@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use std::sync::atomic::Ordering;
+
 use opencl_sys as cl;
 use tandem_ir::{Access, Param, ParamKind, Space};
 use tandem_runtime::{self as runtime, Argument, Code, Result, bail, ensure};
@@ -224,7 +226,10 @@ pub fn sub_group_info(
 }
 
 pub fn arg_info(kernel: Handle<Kernel>, index: u32, name: u32) -> Result<Info> {
-    let param = kernel.get()?.inner.param(index as usize)?;
+    let kernel = kernel.get()?;
+    let param = kernel.inner.param(index as usize)?;
+    let is_hidden = kernel.program.hides_arguments.load(Ordering::Relaxed);
+    ensure!(!is_hidden, KernelArgInfoNotAvailable, "the program was built without `-cl-kernel-arg-info`");
     Ok(match name {
         cl::CL_KERNEL_ARG_NAME => param.name.as_str().into(),
         cl::CL_KERNEL_ARG_TYPE_NAME => param.type_name.as_str().into(),

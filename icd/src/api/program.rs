@@ -1,6 +1,7 @@
 //! Program objects: their creation and queries.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use opencl_sys as cl;
 use tandem_runtime::{self as runtime, Code, Origin, Result, Spirv, bail, binary, ensure, error};
@@ -15,6 +16,8 @@ pub struct Program {
     pub inner: Arc<runtime::Program>,
     pub context: Ref<Context>,
     pub devices: Vec<Ref<Device>>,
+    /// It was built from source, with options that do not ask for argument info.
+    pub hides_arguments: AtomicBool,
 }
 
 impl Kind for Program {
@@ -33,7 +36,7 @@ impl Program {
             devices.iter().map(|device| device.driver.clone()),
             context.raw() as usize,
         );
-        Object::new(Self { inner, context: context.share(), devices })
+        Object::new(Self { inner, context: context.share(), devices, hides_arguments: false.into() })
     }
 
     pub fn source(&self) -> Option<&[u8]> {

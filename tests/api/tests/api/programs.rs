@@ -135,3 +135,15 @@ fn launches_outside_the_limits_of_a_kernel_are_refused() {
         );
     }
 }
+
+#[test]
+fn argument_info_needs_its_option_unless_there_are_none() {
+    let host = Host::cpu();
+    let asks = |options: *const std::ffi::c_char| {
+        let program = host.source("kernel void k(int count) {}");
+        check!(clBuildProgram(program, 0, null(), options, None, null_mut()));
+        call!(clGetKernelArgInfo(kernel(program, "k", &[]), 0, cl::CL_KERNEL_ARG_NAME, 0, null_mut(), null_mut()))
+    };
+    let codes = [c"-w -cl-kernel-arg-info".as_ptr(), null(), c"-w".as_ptr()].map(asks);
+    assert_eq!(codes, [0, 0, cl::CL_KERNEL_ARG_INFO_NOT_AVAILABLE]);
+}
