@@ -86,8 +86,9 @@ fn a_binary_of_format_1_still_runs() {
 #[test]
 fn arguments_are_described_checked_and_cloned() {
     let host = Host::cpu();
-    let program =
-        host.build("kernel void k(global volatile int *restrict out, int x, local float *scratch) { *out = x; }");
+    let source =
+        host.source("kernel void k(global volatile int *restrict out, int x, local float *scratch) { *out = x; }");
+    let program = host.try_build(source, "-cl-kernel-arg-info").unwrap();
     let (queue, out) = (host.queue(), host.buffer(&[0]));
     let original = kernel(program, "k", &[Arg::Object(out), Arg::Int(1)]);
     assert_eq!(text(query!(clGetKernelArgInfo(original, 2, cl::CL_KERNEL_ARG_TYPE_NAME) as u8)), "float*");
