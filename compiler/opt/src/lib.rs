@@ -15,6 +15,7 @@ mod scalar;
 mod simt;
 mod tailoring;
 mod totals;
+mod traffic;
 pub mod written;
 
 pub use analysis::loops::{Loop, Loops};
@@ -31,3 +32,4 @@ pub use simt::group::Geometry;
 pub use simt::{Estimate, Tile, VectorUnit};
 pub use tailoring::{Number, Tailoring, numbers};
 pub use totals::{Total, totals};
+pub use traffic::bytes_per_item;

@@ -34,6 +34,7 @@ pub struct CompiledKernel {
     keeps_groups: bool,
     totals: Vec<Total>,
     numbers: OnceLock<Vec<Number>>,
+    bytes_per_item: OnceLock<Vec<u64>>,
     variants: Mutex<Vec<Arc<Variant>>>,
     /// How many have been compiled.
     versions: AtomicUsize,
@@ -75,7 +76,7 @@ impl CompiledKernel {
 
     /// Groups run in order, and in each the work-items run in order from barrier to barrier.
     pub fn serial(image: &Arc<Image>, index: usize, func: Function) -> Self {
-        let (totals, numbers, variants, versions) = Default::default();
+        let (totals, numbers, bytes_per_item, variants, versions) = Default::default();
         Self {
             image: image.clone(),
             index,
@@ -84,6 +85,7 @@ impl CompiledKernel {
             keeps_groups: true,
             totals,
             numbers,
+            bytes_per_item,
             variants,
             versions,
         }
@@ -123,7 +125,7 @@ impl CompiledKernel {
         let small_buffers = args.iter().all(|arg| !matches!(arg, Arg::Memory { size, .. } if *size >= SMALL_OBJECT));
         let exclusive = exclusive_buffers(args);
         let copied_totals = self.copied_totals(launch).fold(0, |bits, buffer| bits | 1 << buffer.total.param);
-        let outgrows_caches = !self.is_serial && outgrows_caches(args, product(range.global));
+        let outgrows_caches = !self.is_serial && self.outgrows_caches(args, product(range.global));
         let assume =
             |geometry| Assumptions { geometry, small_range, small_buffers, exclusive, outgrows_caches, copied_totals };
         if !self.keeps_groups {
@@ -174,6 +176,16 @@ impl CompiledKernel {
         compile(&self.image, [self.index, number], &self.func, assumptions, tailoring, !self.is_serial)
     }
 
+    fn outgrows_caches(&self, args: &[Arg], items: u64) -> bool {
+        let sizes = || args.iter().map(|arg| if let Arg::Memory { size, .. } = *arg { size } else { 0 });
+        let is_too_much =
+            |bytes: &mut dyn Iterator<Item = u64>| bytes.fold(0, u64::saturating_add) > os::host().last_cache_bytes;
+        let each = || self.bytes_per_item.get_or_init(|| tandem_opt::bytes_per_item(&self.func));
+        settings::CPU_STREAMING_ALWAYS.is_on()
+            || is_too_much(&mut sizes())
+                && is_too_much(&mut sizes().zip(each()).map(|(size, &each)| size.min(items.saturating_mul(each))))
+    }
+
     /// The totals that each thread gets a copy of.
     pub(crate) fn copied_totals(&self, Launch { range, args, .. }: &Launch) -> impl Iterator<Item = totals::Buffer> {
         self.totals.iter().filter_map(|&total| {
@@ -187,13 +199,6 @@ impl CompiledKernel {
 
 fn product(sizes: [u64; 3]) -> u64 {
     sizes.into_iter().fold(1, u64::saturating_mul)
-}
-
-/// Guesses that each work-item touches a few words of each buffer.
-fn outgrows_caches(args: &[Arg], items: u64) -> bool {
-    let touched = |arg: &Arg| if let Arg::Memory { size, .. } = *arg { size.min(items.saturating_mul(16)) } else { 0 };
-    settings::CPU_STREAMING_ALWAYS.is_on()
-        || args.iter().map(touched).fold(0, u64::saturating_add) > os::host().last_cache_bytes
 }
 
 /// A bit for each of the first arguments that is a buffer which overlaps no other.
