@@ -1,7 +1,7 @@
 //! The `tandem` command, which is also `aoc` and `aocl` when it is called by those names.
 
-mod check;
 mod model;
+mod options;
 mod run;
 mod sdk;
 mod setup;
@@ -50,16 +50,10 @@ enum Command {
     AddLibraries(libraries::Options),
 }
 
-/// A number of seconds, which may end in `s`.
-fn seconds(text: &str) -> Result<f64, String> {
-    let seconds = text.trim().trim_end_matches('s').parse::<f64>().ok().filter(|seconds| *seconds >= 0.0);
-    seconds.ok_or_else(|| "expected a number of seconds, such as 30 or 0.5".to_owned())
-}
-
 fn tandem() -> Result<ExitCode> {
     match Command::parse() {
         Command::Sim(options) => sim::run(&options),
-        Command::Run(options) => run::run(options),
+        Command::Run(options) => run::run(&options),
         Command::Report(options) => model::report(&options),
         Command::Graph(options) => model::graph(&options),
         Command::Install(options) => install::install(options),

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tandem_fpga_emu::{Board, DepthMode};
+use tandem_fpga_emu::Board;
 use tandem_runtime::device::Device;
+use tandem_runtime::settings::DepthMode;
 
 use super::{VERSION, compile, has_extension, library, link_to};
 use crate::source;

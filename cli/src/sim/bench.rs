@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 use ron::extensions::Extensions;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer, de};
-use tandem_fpga_emu::DepthMode;
+use tandem_runtime::settings::DepthMode;
 
 use super::array::{Element, Number};
 

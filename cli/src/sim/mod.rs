@@ -12,7 +12,6 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tandem_runtime::settings;
@@ -20,7 +19,7 @@ use tandem_runtime::settings;
 use self::array::Array;
 use self::bench::{Data, File, Output, Testbench, Text};
 use self::session::Session;
-use crate::model::TimingOptions;
+use crate::options::RunOptions;
 
 const SHOWN_DIFFERENCES: usize = 8;
 
@@ -35,25 +34,17 @@ pub struct Options {
     /// Write the results to this file as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Run FPGA kernels in another legal order, chosen by this number
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
     /// Try this many legal orders, and report the buffers that differ between them
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u64).range(1..))]
     schedules: u64,
-    /// Check kernels for every kind of mistake, and fail if any is found
-    #[arg(long)]
-    check: bool,
     #[command(flatten)]
-    timing: TimingOptions,
-    /// Fail when all kernels have waited this long for a file; 0 waits for ever
-    #[arg(long, value_name = "SECONDS", default_value = "30", env = settings::STALL_TIMEOUT.name(), value_parser = crate::seconds)]
-    stall_timeout: f64,
+    run: RunOptions,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    if options.check {
-        crate::check::turn_on();
+    if options.run.check {
+        // SAFETY: the command has started no thread yet, so none can be reading the environment.
+        unsafe { std::env::set_var(settings::CHECK.name(), "all") };
     }
     settings::check();
     let passed = suite::run(&options.benches, options.junit.as_deref(), |path| passes(path, options))?;
@@ -68,24 +59,27 @@ fn passes(path: &Path, options: &Options) -> Result<bool> {
     let inputs = inputs(&file, &bench)?;
     let expectations =
         bench.outputs.iter().map(|output| expectation(&file, &inputs, output)).collect::<Result<Vec<_>>>()?;
-    let timeout = Duration::try_from_secs_f64(options.stall_timeout).unwrap_or_default();
-    let timing = options.timing.timing()?;
+    let timeout = options.run.stall_timeout();
+    let timing = options.run.timing.timing()?;
     let simulate = |seed, first: bool| {
         Session::new(&file, &bench, seed, first, timing.clone().filter(|_| first)).run(&inputs, timeout)
     };
 
-    let (results, mut passed) = (simulate(options.seed, true)?, true);
+    let (results, mut passed) = (simulate(options.run.seed, true)?, true);
     if let Some(timing) = &timing {
         // Each of several testbenches has a folder of its own.
-        passed =
-            options.timing.deliver(timing.summary(), path.file_stem().filter(|_| options.benches.len() > 1), say)?;
+        passed = options.run.timing.deliver(
+            timing.summary(),
+            path.file_stem().filter(|_| options.benches.len() > 1),
+            say,
+        )?;
     }
     let Some(results) = results else { return Ok(false) };
     for (output, expected) in bench.outputs.iter().zip(&expectations) {
         passed &= deliver(&file, &results, output, expected.as_ref())?;
     }
     let mut differing = 0;
-    for seed in (1..options.schedules).map(|offset| options.seed.unwrap_or(0).wrapping_add(offset)) {
+    for seed in (1..options.schedules).map(|offset| options.run.seed.unwrap_or(0).wrapping_add(offset)) {
         differing += u64::from(!same_results(&results, simulate(Some(seed), false)?.as_ref(), seed));
     }
     match (options.schedules, differing) {
@@ -95,7 +89,7 @@ fn passes(path: &Path, options: &Options) -> Result<bool> {
             "FAILED: {differing} of {all} schedules differ from the first, so the design depends on timing"
         )),
     }
-    if options.check && tandem_services::check::take_findings() {
+    if options.run.check && tandem_services::check::take_findings() {
         say("FAILED: the checks found mistakes");
         passed = false;
     }

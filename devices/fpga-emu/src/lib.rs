@@ -5,7 +5,6 @@
 //! With [`timing`], the same run also counts the cycles that a board would take.
 
 mod circuit;
-mod depth;
 mod design;
 mod diagnose;
 mod files;
@@ -15,8 +14,6 @@ mod schedule;
 mod timing;
 
 use std::collections::HashMap;
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -24,19 +21,16 @@ use tandem_ir::{Module, ParamKind};
 use tandem_pipes::Stream;
 use tandem_runtime::description::{self, Description};
 use tandem_runtime::device::{Device, DeviceProgram};
-use tandem_runtime::log;
+use tandem_runtime::settings;
 use tandem_services::check::{self, Level};
 
-pub use depth::DepthMode;
 pub use design::outline;
+pub use tandem_runtime::settings::DepthMode;
 pub use timing::Timing;
 
 use crate::circuit::Circuit;
 use crate::program::EmulatedProgram;
 use crate::schedule::Mailbox;
-
-/// Holds a number that picks another legal schedule.
-pub const SEED_VARIABLE: &str = "TANDEM_SEED";
 
 /// One emulated FPGA.
 #[derive(Default)]
@@ -52,8 +46,6 @@ pub struct Board {
 }
 
 impl Board {
-    pub const COUNT_VARIABLE: &str = "CL_CONFIG_CPU_EMULATE_DEVICES";
-
     pub fn new(seed: Option<u64>, depth_mode: Option<DepthMode>) -> Self {
         Self { seed, depth_mode, ..Self::default() }
     }
@@ -65,8 +57,7 @@ impl Board {
 
     /// As many as the environment asks for.
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..setting::<u8>(Self::COUNT_VARIABLE).unwrap_or(1).max(1))
-            .map(|_| Self::default().timed(Timing::of_process()))
+        (0..settings::CPU_EMULATE_DEVICES.read().unwrap_or(1)).map(|_| Self::default().timed(Timing::of_process()))
     }
 
     fn depth_mode(&self) -> DepthMode {
@@ -83,7 +74,7 @@ impl Board {
     }
 
     fn mailbox_for(&self, module: &Module) -> Arc<Mailbox> {
-        let own = Mailbox::new(self.seed.or_else(|| setting(SEED_VARIABLE)), self.timing.clone());
+        let own = Mailbox::new(self.seed.or_else(|| settings::SEED.read()), self.timing.clone());
         let mut params = module.kernels.iter().flat_map(|kernel| &kernel.params);
         if self.timing.is_none() && !params.any(|param| matches!(param.kind, ParamKind::Pipe { .. })) {
             return own;
@@ -121,10 +112,4 @@ impl Device for Board {
         })?;
         Ok(Arc::new(EmulatedProgram::new(circuit, mailbox, checks)?))
     }
-}
-
-/// A setting of the user. A value that makes no sense gets a warning and counts as unset.
-fn setting<T: FromStr<Err: Display>>(name: &str) -> Option<T> {
-    let (text, _) = tandem_runtime::settings::lookup(name)?;
-    text.parse().inspect_err(|why| log::report(&format!("warning: {name}={text} is ignored: {why}"))).ok()
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use opencl_sys as cl;
 use parking_lot::Mutex;
 use tandem_pipes::{End, Pipe};
+use tandem_runtime::settings::DepthMode;
 use tandem_runtime::{self as runtime, Result, bail, ensure, error};
 
 use super::context::Context;
@@ -73,7 +74,7 @@ pub fn create(
     ensure!(flags & !allowed == 0, InvalidValue, "the flags {flags:#x} do not suit a pipe");
     ensure!(properties.value().unwrap_or(0) == 0, InvalidValue, "pipes have no properties");
     ensure!(packet_size <= MAX_PACKET_SIZE, InvalidPipeSize, "packets may have up to {MAX_PACKET_SIZE} bytes");
-    let capacity = if fpga { tandem_fpga_emu::DepthMode::from_environment().deepen_pipe(capacity) } else { capacity };
+    let capacity = if fpga { DepthMode::from_environment().deepen_pipe(capacity) } else { capacity };
     let inner = runtime::Memory::new_pipe(packet_size, capacity, for_host || context.devices.len() > 1)?;
     let flags = if flags == 0 { cl::CL_MEM_READ_WRITE | cl::CL_MEM_HOST_NO_ACCESS } else { flags };
     Memory::create(context, inner, Shape::Pipe(Mutex::default()), flags, &[])

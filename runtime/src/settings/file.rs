@@ -1,24 +1,21 @@
 //! `cl.cfg`: lines of `NAME = value`, and comments after `#`.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
+use std::{fs, io};
 
 use super::ALL;
 use crate::os;
 
-pub const FILE_NAME: &str = "cl.cfg";
+const FILE_NAME: &str = "cl.cfg";
 
 /// Intel's files have settings for its graphics analyser.
 const FOREIGN_PREFIX: &str = "CL_GPA_";
 
 static PATH: OnceLock<Option<PathBuf>> = OnceLock::new();
 
-static FILE: LazyLock<File> = LazyLock::new(|| {
-    let read = |path: &Path| Some(File::parse(&String::from_utf8_lossy(&fs::read(path).ok()?), path));
-    path().and_then(read).unwrap_or_default()
-});
+static FILE: LazyLock<File> = LazyLock::new(|| path().map(File::read).unwrap_or_default());
 
 #[derive(Default)]
 struct File {
@@ -45,6 +42,14 @@ pub fn faults() -> &'static [String] {
 }
 
 impl File {
+    fn read(path: &Path) -> Self {
+        match fs::read(path) {
+            Ok(bytes) => Self::parse(&String::from_utf8_lossy(&bytes), path),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::default(),
+            Err(error) => Self { faults: vec![format!("cannot read {}: {error}", path.display())], ..Self::default() },
+        }
+    }
+
     fn parse(text: &str, path: &Path) -> Self {
         let mut file = Self::default();
         for (line, number) in text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).zip(1..) {
@@ -74,6 +79,13 @@ impl File {
 #[cfg(test)]
 mod tests {
     use super::File;
+
+    #[test]
+    fn a_file_may_be_absent_but_not_unreadable() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(File::read(&folder.path().join("cl.cfg")).faults.is_empty());
+        assert!(File::read(folder.path()).faults[0].starts_with("cannot read"));
+    }
 
     #[test]
     fn a_file_from_windows_reads_like_any_other() {

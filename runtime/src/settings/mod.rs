@@ -1,12 +1,14 @@
 //! What users may set, in the environment or else in a `cl.cfg` beside the library.
 
+mod depth;
 mod file;
 mod parse;
 mod table;
 
 use std::sync::{Once, OnceLock};
 
-pub use self::file::{FILE_NAME, path as file_path, use_file_in};
+pub use self::depth::DepthMode;
+pub use self::file::{path as file_path, use_file_in};
 pub use self::parse::{Architecture, Checks, DeviceKind};
 pub use self::table::*;
 use crate::log;
@@ -64,6 +66,11 @@ impl<T> Setting<T> {
         self.about.name
     }
 
+    /// Reads a value from elsewhere, such as a command line.
+    pub fn parse(&self, text: &str) -> Result<T, String> {
+        (self.parse)(text.trim()).map_err(|what| format!("expected {what}"))
+    }
+
     /// The value as it was first asked for. A bad one counts as none, which leaves the default if there is one.
     #[inline]
     pub fn get(&self) -> Option<&T> {
@@ -72,8 +79,13 @@ impl<T> Setting<T> {
 
     /// Like [`Self::get`], but sees what the host program has changed in its environment.
     pub fn read(&self) -> Option<T> {
-        let given = lookup(self.name()).and_then(|(text, _)| (self.parse)(&text).ok());
-        given.or_else(|| Some(self.about.default).filter(|text| !text.is_empty()).map(self.parse)?.ok())
+        let default = Some(self.about.default).filter(|text| !text.is_empty());
+        self.given().or_else(|| self.parse(default?).ok())
+    }
+
+    /// Like [`Self::read`], but without the default.
+    pub fn given(&self) -> Option<T> {
+        self.parse(&lookup(self.name())?.0).ok()
     }
 }
 
@@ -91,7 +103,7 @@ impl<T: Send + Sync> Row for Setting<T> {
 
     fn fault(&self) -> Option<String> {
         let (text, source) = lookup(self.name())?;
-        let why = (self.parse)(&text).err()?;
-        Some(format!("{} is `{text}` in {source}, which is ignored: expected {why}", self.name()))
+        let why = self.parse(&text).err()?;
+        Some(format!("{} is `{text}` in {source}, which is ignored: {why}", self.name()))
     }
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use strum::{EnumString, VariantNames};
 
+use super::DepthMode;
+
 type Parsed<T> = Result<T, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
@@ -56,6 +58,14 @@ pub fn clamped<const LEAST: i128, const MOST: i128>(text: &str) -> Parsed<u64> {
     text.parse::<i128>().map(|number| number.clamp(LEAST, MOST) as u64).map_err(|_| "a whole number".to_owned())
 }
 
+pub fn number(text: &str) -> Parsed<u64> {
+    text.parse().map_err(|_| "a whole number that is not negative".to_owned())
+}
+
+pub fn depth_mode(text: &str) -> Parsed<DepthMode> {
+    text.parse().map_err(|_| "one of strict, default, ignore-depth".to_owned())
+}
+
 pub fn seconds(text: &str) -> Parsed<Duration> {
     let seconds = text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or_else(|| "a number of seconds, such as 30 or 0.5".to_owned())
@@ -89,15 +99,22 @@ pub fn group_size(text: &str) -> Parsed<Vec<i64>> {
 }
 
 pub fn one_of<T: FromStr + VariantNames>(text: &str) -> Parsed<T> {
-    text.parse().map_err(|_| format!("one of {}", T::VARIANTS.join(", ")))
+    text.parse().map_err(|_| choices::<T>())
+}
+
+fn choices<T: VariantNames>() -> String {
+    format!("one of {}", T::VARIANTS.join(", "))
 }
 
 pub fn devices(text: &str) -> Parsed<Vec<DeviceKind>> {
     let mut kinds = Vec::new();
     for item in items(text) {
-        kinds.extend(Some(one_of(item)?).filter(|kind| !kinds.contains(kind)));
+        let kind = one_of(item)?;
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
     }
-    if kinds.is_empty() { one_of("").map(|kind| vec![kind]) } else { Ok(kinds) }
+    if kinds.is_empty() { Err(choices::<DeviceKind>()) } else { Ok(kinds) }
 }
 
 fn items(text: &str) -> impl Iterator<Item = &str> {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::parse::{self, Architecture, Checks, DeviceKind};
-use super::{About, Row, Setting};
+use super::{About, DepthMode, Row, Setting};
 
 /// Each row is: the prefix of the name, its rest, the type, the parser, the default and the meaning.
 macro_rules! settings {
@@ -74,9 +74,9 @@ settings! {
     CL_CONFIG USE_ITT_API: bool = parse::switch, "False",
         "Writes when each command was queued, submitted, running and complete to `tandem-trace-PID.json` in the \
          current folder, for Perfetto or Chrome";
-    CL_CONFIG CPU_EMULATE_DEVICES: String = parse::text, "1",
-        "How many FPGA boards there are";
-    CL_CONFIG CHANNEL_DEPTH_EMULATION_MODE: String = parse::text, "strict",
+    CL_CONFIG CPU_EMULATE_DEVICES: u64 = parse::clamped::<1, 255>, "1",
+        "How many FPGA boards there are, from 1 to 255";
+    CL_CONFIG CHANNEL_DEPTH_EMULATION_MODE: DepthMode = parse::depth_mode, "strict",
         "How deep channels are: `strict`, `default` or `ignore-depth`";
     CL_CONFIG STACK_DEFAULT_SIZE: u64 = parse::size_or_zero, "",
         "Not needed: private arrays of any size have memory of their own";
@@ -106,7 +106,7 @@ settings! {
     TANDEM STALL_TIMEOUT: Duration = parse::seconds, "0",
         "Fails kernels that have all been stalled for this many seconds while the host waits. With 0 there is only a \
          warning";
-    TANDEM SEED: String = parse::text, "",
+    TANDEM SEED: u64 = parse::number, "",
         "A number that picks another legal order of FPGA kernels";
     TANDEM TUNING: bool = parse::switch, "True",
         "Whether kernels that have run for long are compiled again for their arguments, and other tiles are timed";

@@ -285,6 +285,30 @@ fn a_bad_value_is_named_and_ignored() {
 }
 
 #[test]
+fn the_emulators_settings_are_checked_like_the_others() {
+    let mut config = tool("tandem");
+    configure(
+        config.arg("config").env("TANDEM_SEED", "-1"),
+        "CPU_EMULATE_DEVICES=two CHANNEL_DEPTH_EMULATION_MODE=deep",
+    );
+    assert_has(&fail(&mut config), &["TANDEM_SEED is `-1`", "DEVICES is `two`", "MODE is `deep`"]);
+}
+
+#[test]
+fn run_takes_its_stall_timeout_from_its_option_the_settings_or_its_default() {
+    let prefix = folder(&[]);
+    succeed(tool("tandem").args(["install", "--prefix"]).arg(prefix.path()));
+    let timeout = |options: &[&str]| {
+        let mut run = Command::new(prefix.path().join("bin/tandem"));
+        run.arg("run").args(options).env("XDG_CACHE_HOME", prefix.path());
+        succeed(run.args(["--", "printenv", "TANDEM_STALL_TIMEOUT"]))
+    };
+    assert_eq!(timeout(&[]), "30\n");
+    fs::write(prefix.path().join("lib/cl.cfg"), "TANDEM_STALL_TIMEOUT = 7s").unwrap();
+    assert_eq!([timeout(&[]), timeout(&["--stall-timeout", "0.5"])], ["7\n", "0.5\n"]);
+}
+
+#[test]
 fn the_manual_has_the_table_of_the_code() {
     let manual = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/settings.md")).unwrap();
     let table = succeed(tool("tandem").args(["config", "--table"]));

@@ -1,11 +1,14 @@
 //! How deep channels are. Exact depths show the deadlocks that hardware may have; deeper channels hide them.
 
+use std::str::FromStr;
+
 use tandem_ir::Module;
 
 /// What Intel's emulator gives a channel whose depth it may choose.
 const DEEP: u32 = 256;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum DepthMode {
     #[default]
     Strict,
@@ -14,7 +17,7 @@ pub enum DepthMode {
     IgnoreDepth,
 }
 
-impl std::str::FromStr for DepthMode {
+impl FromStr for DepthMode {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
@@ -28,10 +31,8 @@ impl std::str::FromStr for DepthMode {
 }
 
 impl DepthMode {
-    pub const VARIABLE: &str = "CL_CONFIG_CHANNEL_DEPTH_EMULATION_MODE";
-
     pub fn from_environment() -> Self {
-        crate::setting(Self::VARIABLE).unwrap_or_default()
+        super::CHANNEL_DEPTH_EMULATION_MODE.read().unwrap_or_default()
     }
 
     /// Only ever deepens, so a binary that was compiled in one mode can be loaded in another.
