@@ -240,6 +240,7 @@ impl Event {
         if self.obstacles.fetch_sub(1, AcqRel) != 1 {
             return;
         }
+        self.context.activity.command_is_ready();
         if self.submit() || will_wait {
             self.run_and_continue();
         } else {
@@ -300,24 +301,27 @@ impl Event {
     fn run(self: &Arc<Self>, ready: &mut Ready) {
         let mut state = self.state.lock();
         let Some(command) = state.command.take_if(|_| self.status() == Status::SUBMITTED) else { return };
-        if self.doomed.load(Relaxed) {
+        let status = if self.doomed.load(Relaxed) {
             drop((state, command));
-            return self.finish(Status::DEPENDENCY_FAILED, ready);
-        }
-        self.set_status(&mut state, Status::RUNNING);
-        drop(state);
-        let outcome = match command {
-            Command::Kernel(call) if call.dataflow().is_some() => match self.start_in_design(call) {
-                Ok(()) => return,
-                failure => failure,
-            },
-            Command::HostPipe(transfer) => return self.finish(transfer.run(&self.context), ready),
-            command if let Some(span) = &self.span => {
-                self.context.activity.while_busy(|| span.cover(command.bytes(), || command.run(self.cores)))
-            }
-            command => self.context.activity.while_busy(|| command.run(self.cores)),
+            Some(Status::DEPENDENCY_FAILED)
+        } else {
+            self.set_status(&mut state, Status::RUNNING);
+            drop(state);
+            self.execute(command)
         };
-        self.finish(self.judge(outcome), ready);
+        status.inspect(|&status| self.finish(status, ready));
+        self.context.activity.done_with_thread();
+    }
+
+    /// `None` if the command goes on in a design.
+    fn execute(self: &Arc<Self>, command: Command) -> Option<Status> {
+        let outcome = match command {
+            Command::Kernel(call) if call.dataflow().is_some() => Err(self.start_in_design(call).err()?),
+            Command::HostPipe(transfer) => return Some(transfer.run(&self.context)),
+            command if let Some(span) = &self.span => span.cover(command.bytes(), || command.run(self.cores)),
+            command => command.run(self.cores),
+        };
+        Some(self.judge(outcome))
     }
 
     fn start_in_design(self: &Arc<Self>, call: KernelCall) -> std::result::Result<(), String> {
@@ -325,8 +329,11 @@ impl Event {
         self.context.activity.started(self, &program);
         let done = Box::new(move |outcome| {
             drop(call);
-            event.context.activity.ended(&event);
+            let activity = &event.context.activity;
+            activity.command_is_ready();
+            activity.ended(&event);
             event.finish_and_continue(event.judge(outcome));
+            activity.done_with_thread();
         });
         let design = program.dataflow().expect("the caller found a design");
         // SAFETY: `done` keeps the memory of the arguments.
@@ -353,6 +360,7 @@ impl Event {
             dependent.follow(self);
             dependent.doomed.fetch_or(status.spreads(), Relaxed);
             if dependent.obstacles.fetch_sub(1, AcqRel) == 1 {
+                dependent.context.activity.command_is_ready();
                 ready.push_back(dependent);
             }
         }

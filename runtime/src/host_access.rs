@@ -73,7 +73,7 @@ impl PipeTransfer {
             if self.stream.transfer(self.end, &mut packet, Some(&Waker::from(change.clone()))) {
                 break;
             }
-            if Event::wait_for_success(&[change]).is_err() {
+            if context.activity.while_idle(|| Event::wait_for_success(&[change])).is_err() {
                 return Status::FAULT;
             }
         }

@@ -5,16 +5,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::device::{DeviceProgram, HostWait, Stall};
-use crate::{Event, Status, settings};
+use crate::{Event, Status, os, settings};
 
 const WARN_AFTER: Duration = Duration::from_secs(1);
+/// Another thread that is at work may be about to end the stall, or may only be spinning.
+const WARN_AFTER_WORK: Duration = Duration::from_secs(10);
 
 type Started = (Arc<Event>, Weak<dyn DeviceProgram>);
 
@@ -24,7 +26,7 @@ type Design = (Arc<dyn DeviceProgram>, Vec<Arc<Event>>);
 /// The commands of a context that are under way.
 #[derive(Default)]
 pub(crate) struct Activity {
-    /// Those that keep a thread, and so will end.
+    /// Those that keep a thread or are about to get one, and so will go on however slow the machine is.
     busy: AtomicUsize,
     /// Those that run in a design, by their order.
     launches: Mutex<BTreeMap<u64, Started>>,
@@ -33,10 +35,20 @@ pub(crate) struct Activity {
 }
 
 impl Activity {
-    pub fn while_busy<T>(&self, work: impl FnOnce() -> T) -> T {
+    /// Whoever takes the command calls [`Self::done_with_thread`], after the commands that it releases are ready.
+    pub fn command_is_ready(&self) {
         self.busy.fetch_add(1, Relaxed);
-        let result = work();
-        self.busy.fetch_sub(1, Relaxed);
+    }
+
+    pub fn done_with_thread(&self) {
+        self.busy.fetch_sub(1, Release);
+    }
+
+    /// For a command that sleeps until a kernel acts.
+    pub fn while_idle<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.done_with_thread();
+        let result = wait();
+        self.command_is_ready();
         result
     }
 
@@ -62,12 +74,37 @@ impl Activity {
     }
 }
 
+/// For how long looks have found the same stalls. Time that a busy machine keeps from the process does not count.
+struct Standstill {
+    stalls: Vec<Stall>,
+    lasted: Duration,
+    /// The part of that in which all other threads slept.
+    slept: Duration,
+    process_time: Duration,
+}
+
+impl Standstill {
+    fn new(stalls: Vec<Stall>) -> Self {
+        Self { stalls, lasted: Duration::ZERO, slept: Duration::ZERO, process_time: os::process_time() }
+    }
+
+    fn prolong(mut self, interval: Duration, others_work: bool) -> Self {
+        let before = std::mem::replace(&mut self.process_time, os::process_time());
+        if others_work {
+            self.lasted += interval.min(self.process_time - before);
+        } else {
+            self.lasted += interval;
+            self.slept += interval;
+        }
+        self
+    }
+}
+
 pub(crate) struct Watch<'a> {
     event: &'a Arc<Event>,
     awaited: &'a [Arc<Event>],
     interval: Duration,
-    /// What the last look found, and since when looks have found that.
-    stalled: Option<(Vec<Stall>, Instant)>,
+    standstill: Option<Standstill>,
     warned: bool,
 }
 
@@ -80,7 +117,7 @@ impl<'a> Watch<'a> {
         all.push(Arc::downgrade(event));
         drop(all);
         activity.designs().iter().for_each(|(program, _)| tell_of_wait(&**program, Arc::downgrade(event)));
-        Self { event, awaited, interval: Duration::from_millis(5), stalled: None, warned: false }
+        Self { event, awaited, interval: Duration::from_millis(5), standstill: None, warned: false }
     }
 
     pub fn interval(&self) -> Duration {
@@ -88,45 +125,55 @@ impl<'a> Watch<'a> {
     }
 
     pub fn look(&mut self) {
-        self.interval = (self.interval * 3 / 2).min(Duration::from_millis(50));
-        let context = &self.event.context;
-        let designs = context.activity.designs();
-        let pipe = self.event.pipe.get();
-        let mut waits_for_kernels = pipe.is_some();
+        let interval = self.interval;
+        self.interval = (interval * 3 / 2).min(Duration::from_millis(50));
+        let activity = &self.event.context.activity;
+        // Both come before the questions, which wake the designs, and whose answers must cover every ready launch.
+        let is_busy = activity.busy.load(Acquire) > 0;
+        let others_work = self.standstill.is_some() && os::others_are_at_work();
+        let designs = activity.designs();
+        let mut waits_for_kernels = self.event.pipe.get().is_some();
         let mut examine = |(program, started): &Design| {
             let wait = self.survey(started);
             waits_for_kernels |= !wait.awaited.is_empty();
             program.dataflow()?.examine(wait)
         };
         let stalls: Vec<_> = designs.iter().map(&mut examine).collect();
-        let stalls: Option<Vec<_>> = stalls.into_iter().collect();
-        if !waits_for_kernels || context.activity.busy.load(Relaxed) > 0 {
-            self.stalled = None;
+        if !waits_for_kernels || is_busy {
+            self.standstill = None;
             return;
         }
         // A design that is slow to answer does not restart the clock; one that moves gives another stall.
-        let Some(stalls) = stalls else { return };
-        let since =
-            self.stalled.take().filter(|(last, _)| *last == stalls).map_or_else(Instant::now, |(_, since)| since);
+        let Some(stalls) = stalls.into_iter().collect::<Option<Vec<_>>>() else { return };
+        let standstill = match self.standstill.take().filter(|known| known.stalls == stalls) {
+            Some(known) => known.prolong(interval, others_work),
+            None => Standstill::new(stalls),
+        };
+        self.standstill = self.report(standstill, &designs);
+    }
+
+    /// Warns of a long standstill, and ends one that has passed the timeout. Gives it back if it goes on.
+    fn report(&mut self, standstill: Standstill, designs: &[Design]) -> Option<Standstill> {
+        let (context, pipe) = (&self.event.context, self.event.pipe.get());
         let host = pipe.map(|name| format!("  the host waits to read pipe `{name}` (empty)\n"));
         let picture: String =
-            host.iter().chain(stalls.iter().map(|stall| &stall.picture)).map(String::as_str).collect();
+            host.iter().chain(standstill.stalls.iter().map(|stall| &stall.picture)).map(String::as_str).collect();
         let timeout = context.stall_timeout.get().copied().or_else(|| settings::STALL_TIMEOUT.read());
-        if let Some(timeout) = timeout.filter(|&timeout| !timeout.is_zero() && since.elapsed() >= timeout) {
+        if let Some(timeout) = timeout.filter(|&timeout| !timeout.is_zero() && standstill.lasted >= timeout) {
             context.report(&format!(
                 "error: deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}"
             ));
             designs.iter().filter_map(|(program, _)| program.dataflow()).for_each(|design| design.abandon());
             pipe.inspect(|_| _ = self.event.resolve(Status::FAULT));
-            return;
+            return None;
         }
-        if !self.warned && since.elapsed() >= WARN_AFTER {
+        if !self.warned && (standstill.slept >= WARN_AFTER || standstill.lasted >= WARN_AFTER_WORK) {
             self.warned = true;
             context.report(&format!(
                 "warning: possible deadlock: every kernel is stalled, and the host is waiting\n{picture}"
             ));
         }
-        self.stalled = Some((stalls, since));
+        Some(standstill)
     }
 
     /// Follows what each started launch holds back.

@@ -33,8 +33,7 @@ static OF_PROCESS: LazyLock<Option<Arc<Timing>>> = LazyLock::new(|| {
     let board = Board::find(settings::BOARD.get()?)
         .inspect_err(|why| log::report(&format!("warning: the run is not timed: {why}")));
     let timing = Timing::new(board.ok()?);
-    // SAFETY: the function does not unwind, and the C library calls it before this library is unloaded.
-    unsafe { libc::atexit(save_at_exit) };
+    os::at_exit(save_at_exit);
     Some(timing)
 });
 

@@ -6,6 +6,7 @@ mod fork;
 mod host;
 mod library;
 mod streaming;
+mod threads;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -20,17 +21,11 @@ pub use self::fork::{before_any_fork, process_generation};
 pub use self::host::{Host, Processor, host, processor};
 pub(crate) use self::library::{build_id, own_path};
 pub(crate) use self::streaming::copy_past_caches;
+pub use self::threads::{now, thread_time};
+pub(crate) use self::threads::{others_are_at_work, process_time};
 
 /// The stack of every thread that compiles or runs kernels. Only the pages that are touched cost memory.
 pub const STACK_BYTES: usize = 64 << 20;
-
-/// Nanoseconds on the clock of event profiling and the timer queries.
-pub fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 /// Whether the process has memory at an address.
 pub fn is_mapped(address: usize) -> bool {
@@ -129,7 +124,7 @@ pub(crate) fn max_file_bytes() -> u64 {
     limit.rlim_cur
 }
 
-pub(crate) fn at_exit(function: extern "C" fn()) {
+pub fn at_exit(function: extern "C" fn()) {
     // SAFETY: this library is never unloaded.
     unsafe { libc::atexit(function) };
 }

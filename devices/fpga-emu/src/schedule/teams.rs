@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 use tandem_pipes::{End, Ring};
+use tandem_runtime::os::thread_time;
 
 use super::task::Task;
 
@@ -120,13 +121,6 @@ impl Teams {
         let wiring = Wiring::new(tasks);
         wiring.split(tasks.len(), &vec![0.0; wiring.wires.len()], 0.0)
     }
-}
-
-fn thread_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 enum State {

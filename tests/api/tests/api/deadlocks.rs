@@ -1,5 +1,7 @@
 //! What the emulator says when kernels cannot go on.
 
+use std::time::{Duration, Instant};
+
 use opencl_sys as cl;
 
 use crate::host::Arg::{Int, Object};
@@ -70,6 +72,10 @@ fn pipes_are_covered_too() {
 
 #[test]
 fn a_stall_that_the_host_could_end_is_one_warning() {
+    // The threads of other tests would put the warning off.
+    if rerun(&[]).is_some() {
+        return;
+    }
     let host = Host::fpga();
     let program = host.design(PAIR) as usize;
     std::thread::scope(|scope| {
@@ -84,6 +90,24 @@ fn a_stall_that_the_host_could_end_is_one_warning() {
         assert_eq!(reader.join().unwrap(), [0, 1]);
     });
     assert_eq!(host.messages(), "");
+}
+
+#[test]
+fn a_stall_gets_no_warning_while_another_thread_works_towards_its_end() {
+    let Some(output) = rerun(&[]) else {
+        let host = Host::fpga();
+        let program = host.design(PAIR) as usize;
+        return std::thread::scope(|scope| {
+            let reader = scope.spawn(|| host.result(program as _, "take", 2, &[Int(2)]));
+            let start = Instant::now();
+            while start.elapsed() < Duration::from_millis(1500) {
+                std::thread::yield_now();
+            }
+            host.start(program as _, "put", &[Int(2)]);
+            assert_eq!(reader.join().unwrap(), [0, 1]);
+        });
+    };
+    assert!(!output.contains("tandem:"), "{output}");
 }
 
 #[test]
