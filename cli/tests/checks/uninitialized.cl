@@ -18,7 +18,51 @@ kernel void on_one_path(global int *out, global int *in) {
 kernel void element(global int *out, global int *in, int n) {
     int cells[9];
     for (int i = 0; i < n; i++) cells[i] = in[i];
-    *out = in[cells[n - 1 + FAULT] & 7]; // finds: uninitialised value: work-item 0 of kernel `element` makes an address of a value that was read from `cells`
+    *out = in[cells[n - 1 + FAULT] & 7]; // finds: uninitialised value: work-item 0 of kernel `element` stores to global memory a value that was read from `cells`
+}
+
+// run: args: ["out", "in", 8]
+kernel void place(global int *out, global int *in, int n) {
+    int cells[9];
+    for (int i = 0; i < n; i++) cells[i] = in[i];
+    out[cells[n - 1 + FAULT] & 7] = 1; // finds: uninitialised value: work-item 0 of kernel `place` makes an address of a value that was read from `cells`
+}
+
+typedef struct { int cells[64], tag[3], value[3]; bool is_valid[3]; } cached;
+
+// Tags are compared before it is known whether they are valid.
+// run: args: ["out", "in", 16]
+kernel void cache(global int *out, global int *in, int n) {
+    cached c;
+    for (int i = 0; i < 4 * n; i++) c.cells[i] = 0;
+    #pragma unroll
+    for (int k = FAULT; k < 3; k++) c.is_valid[2 - k] = false;
+    if (FAULT) c.is_valid[2] = true, c.value[2] = 5;
+    for (int i = 0; i < n; i++) {
+        int key = in[i] % 2, found = c.cells[key];
+        #pragma unroll
+        for (int k = 0; k < 3; k++)
+            if (c.tag[k] == key && c.is_valid[k]) found = c.value[k];
+        #pragma unroll
+        for (int k = 0; k < 2; k++) {
+            if (c.tag[k + 1] == key) c.is_valid[k] = false;
+            else c.is_valid[k] = c.is_valid[k + 1];
+            c.tag[k] = c.tag[k + 1], c.value[k] = c.value[k + 1];
+        }
+        c.tag[2] = key, c.value[2] = found + 1, c.is_valid[2] = true;
+        out[i] = 3 * found; // finds: uninitialised value: work-item 0 of kernel `cache` stores to global memory a value that was read from `c`
+    }
+}
+
+// run: args: ["out", "in", 16]
+kernel void looking_up_while_filling_is_no_fault(global int *out, global int *in, int n) {
+    int delay[3];
+    for (int i = 0; i < n; i++) {
+        delay[0] = in[delay[1] & 15] + (int)sin(delay[1] * 1e9f);
+        delay[1] = in[delay[2] & 15];
+        delay[2] = i;
+        if (i >= 2) out[i] = delay[0];
+    }
 }
 
 // run: global: [16], local: [8], args: ["out", 32]

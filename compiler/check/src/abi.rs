@@ -17,6 +17,11 @@ pub mod word {
 
 pub const HEADER_WORDS: usize = 4;
 
+/// The index of the first word of an input's extent.
+pub fn extent_word(input: usize) -> usize {
+    HEADER_WORDS + input * size_of::<Extent>() / 8
+}
+
 /// The object around a pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C)]

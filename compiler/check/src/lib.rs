@@ -57,7 +57,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(module: &Module, kernel: &Kernel, func: Function, level: Level) -> Self {
+    pub fn new(module: &Module, kernel: &Kernel, mut func: Function, level: Level) -> Self {
+        if level == Level::All {
+            let origins = Origins::new(module, kernel, &func, &[]);
+            deep::prepare(module, &mut func, &origins);
+        }
         let origins = Origins::new(module, kernel, &func, &[]);
         let proof =
             if level == Level::Off { Proof::default() } else { Proof::new(module, kernel, &func, &origins, level) };

@@ -103,9 +103,7 @@ impl Origins {
         for &inst in func[block].insts.iter().filter(|&&inst| func.ty(inst).is_ptr()) {
             sources(func, inst).iter().for_each(|&source| changed |= self.flow(source, inst));
         }
-        for edge in func[block].term.edges() {
-            edge.args.iter().zip(&func[edge.to].params).for_each(|(&arg, &param)| changed |= self.flow(arg, param));
-        }
+        func.passed_from(block).for_each(|(arg, param)| changed |= self.flow(arg, param));
         changed
     }
 

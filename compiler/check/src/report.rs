@@ -66,13 +66,6 @@ pub fn cold_block(b: &mut Builder) -> Block {
     block
 }
 
-/// A block that is as cold as the builder's.
-pub fn next_block(b: &mut Builder) -> Block {
-    let block = b.func.add_block();
-    b.func[block].cold = b.func[b.block].cold;
-    block
-}
-
 /// Runs `body`, out of line, if a condition holds.
 pub fn rarely(b: &mut Builder, holds: Value, body: impl FnOnce(&mut Builder)) {
     tandem_opt::when(b, holds, |b| {

@@ -8,7 +8,7 @@ use tandem_ir::{BinaryOp, Block, Builder, Cast, Cfg, Function, Op, Rewrite, Spac
 use tandem_opt::incoming;
 
 use crate::Level;
-use crate::abi::{Extent, HEADER_WORDS, word};
+use crate::abi::{Extent, extent_word, word};
 use crate::origins::{Kind, Origins, sources};
 use crate::report::Reporter;
 
@@ -141,8 +141,7 @@ impl Maker<'_, '_> {
             (_, Kind::Found(_), _) if op.is_floating() => self.find(b, pointer),
             (_, Kind::Found(_), _) => return,
             (_, Kind::Input(input), _) => {
-                let (extent, pointer) =
-                    (self.reporter.word_address(b, HEADER_WORDS + 4 * input), b.constant(Type::I64, 0));
+                let (extent, pointer) = (self.reporter.word_address(b, extent_word(input)), b.constant(Type::I64, 0));
                 read_extent(b, extent, pointer)
             }
             (.., Some(size)) => {

@@ -22,6 +22,11 @@ pub fn lane(op: Op, result: Type, operand: Type, args: &[u64]) -> Option<u64> {
     Some(bits & result.mask())
 }
 
+/// The lane that up to eight bytes of memory hold.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 impl AtomicOp {
     /// The operation that combines the old value with the operand; exchanges have none.
     pub fn arithmetic(self) -> Option<BinaryOp> {

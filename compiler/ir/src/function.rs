@@ -341,6 +341,12 @@ impl Function {
         order
     }
 
+    /// Each argument on the edges out of a block, with the parameter that receives it.
+    pub fn passed_from(&self, block: Block) -> impl Iterator<Item = (Value, Value)> {
+        let pairs = self[block].term.edges().iter().flat_map(|edge| edge.args.iter().zip(&self[edge.to].params));
+        pairs.map(|(&arg, &param)| (arg, param))
+    }
+
     /// The instructions of all reachable blocks, definitions before uses.
     pub fn instructions(&self) -> impl Iterator<Item = Value> {
         self.reverse_postorder().into_iter().flat_map(|block| self[block].insts.iter().copied())

@@ -12,6 +12,7 @@ mod builder;
 mod cfg;
 pub mod eval;
 mod function;
+mod image;
 pub mod interpret;
 mod link;
 mod module;
@@ -25,10 +26,11 @@ mod verify;
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub use function::{Block, BlockData, Edge, Function, LoopHints, Node, Slot, SlotData, Terminator, Unroll, Value, Var};
+pub use image::{ImageDescriptor, ImageKind};
 pub use link::{append, link};
 pub use module::{
-    Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, ImageDescriptor, ImageKind,
-    Kernel, Linkage, Module, Param, ParamKind, Pos, Relocation,
+    Access, Channel, ChannelId, FileId, FuncId, Global, GlobalId, Hint, HintArg, HostFn, Kernel, Linkage, Module,
+    Param, ParamKind, Pos, Relocation,
 };
 pub use op::{AtomicOp, BinaryOp, Cast, Condition, Flags, Mem, Op, Query, Space, SubGroupOp, UnaryOp};
 pub use rewrite::Rewrite;

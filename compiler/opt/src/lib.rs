@@ -24,7 +24,7 @@ pub use analysis::range::Range;
 pub use analysis::{edge_args, homes, incoming};
 pub use edit::canonical::close_loops;
 pub use edit::copy::Copier;
-pub use edit::{counted_loop, when};
+pub use edit::{counted_loop, sibling, when};
 pub use facts::{SMALL_OBJECT, SMALL_RANGE};
 pub use legalize::bind::ArenaSize;
 pub use pipeline::{Assumptions, Lowered, Target, flatten, lower, optimize, sees_groups};

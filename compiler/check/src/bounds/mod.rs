@@ -7,16 +7,16 @@ mod hoist;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{
-    BinaryOp, Builder, Condition, Function, Mem, Module, Node, Op, Pos, Rewrite, SlotData, Space, Type, Value,
+    BinaryOp, Block, Builder, Condition, Function, Mem, Module, Node, Op, Pos, Rewrite, SlotData, Space, Type, Value,
 };
-use tandem_opt::split_offset;
+use tandem_opt::{sibling, split_offset};
 
 use self::conditions::{is_inside, is_surely_inside};
 use self::hoist::Choice;
 use crate::Level;
 use crate::access::{Access, Bytes, channel_access};
 use crate::origins::Origins;
-use crate::report::{Fault, Reporter, cold_block, next_block};
+use crate::report::{Fault, Reporter, cold_block};
 use crate::spans::{Span, Spans};
 
 /// An access at a constant distance from its group's base.
@@ -90,7 +90,7 @@ pub fn guard_channels(module: &Module, func: &mut Function, doubted: Vec<Access>
         if let Some((channel, Access { address: index, .. })) =
             channel_access(b.func, inst).filter(|_| doubted.contains(&inst))
         {
-            let (inside, outside) = (next_block(b), cold_block(b));
+            let (inside, outside) = (sibling(b), cold_block(b));
             let exists = b.compare_const(Condition::ULt, index, module.channels[channel].count());
             b.branch(exists, inside, outside);
             b.block = outside;
@@ -141,8 +141,8 @@ impl Guard<'_, '_> {
     }
 
     /// Branches on the quick test, and goes on where it fails. Gives the block where it holds.
-    fn test_quickly(&mut self, b: &mut Builder, group: &Group) -> tandem_ir::Block {
-        let (quick, careful) = (next_block(b), cold_block(b));
+    fn test_quickly(&mut self, b: &mut Builder, group: &Group) -> Block {
+        let (quick, careful) = (sibling(b), cold_block(b));
         let is_fine = is_surely_inside(b, &self.spans, group);
         b.branch(is_fine, quick, careful);
         b.block = careful;
@@ -150,7 +150,7 @@ impl Guard<'_, '_> {
     }
 
     /// Branches on the exact test, and goes on where it has failed and said so. Gives the block where it holds.
-    fn test_exactly(&mut self, b: &mut Builder, group: &Group, member: &Member) -> tandem_ir::Block {
+    fn test_exactly(&mut self, b: &mut Builder, group: &Group, member: &Member) -> Block {
         b.pos = member.pos;
         let (span, bytes, is_written) =
             (self.span(b, group, member), member.access.bytes.value(b), member.access.is_written);
@@ -190,7 +190,7 @@ impl Guard<'_, '_> {
             let address = b.ptr_offset(group.base, member.distance);
             b.push(op, ty, &[address])
         };
-        let (after, quick) = (next_block(b), self.test_quickly(b, group));
+        let (after, quick) = (sibling(b), self.test_quickly(b, group));
         let mut careful = Vec::new();
         for member in &group.members {
             let (ty, inside, next) = (b.ty(member.access.inst), self.test_exactly(b, group, member), cold_block(b));
@@ -214,7 +214,7 @@ impl Guard<'_, '_> {
     fn copy(&mut self, b: &mut Builder, (to, destination): (Mem, Value), from: Mem, group: &Group) {
         let member = &group.members[0];
         let (source, bytes) = (b.ptr_offset(group.base, member.distance), member.access.bytes.value(b));
-        let (after, whole) = (next_block(b), self.test_quickly(b, group));
+        let (after, whole) = (sibling(b), self.test_quickly(b, group));
         let inside = self.test_exactly(b, group, member);
         let (span, zero) = (self.span(b, group, member), b.constant(Type::I64, 0));
         let [start, end] = [zero, span.size].map(|edge| {

@@ -9,7 +9,7 @@ use tandem_ir::{
     BinaryOp, Block, Builder, Cfg, Condition, Function, Hint, HintArg, Op, Pos, SlotData, Space, Type, Unroll, Value,
     Var,
 };
-use tandem_opt::{Loops, homes};
+use tandem_opt::{Loops, homes, split_offset};
 
 use super::Memory;
 use super::stale::{self, Stale};
@@ -85,8 +85,12 @@ impl Dependences {
                     let origin =
                         origins.of(access.address).filter(|origin| origin.is_certain && is_memory[origin.object]);
                     let object = origin.map(|origin| &origins.objects[origin.object]);
+                    // A field of a private struct is a register, even if an array beside it is memory.
+                    let sets_field =
+                        access.is_written && matches!(func[split_offset(func, access.address).0].op, Op::Slot(_));
                     object.is_some_and(|object| {
                         object.kind != Kind::Trusted
+                            && !sets_field
                             && !object.is_in_registers
                             && array.is_none_or(|name| name == object.name)
                     })

@@ -1,6 +1,7 @@
 //! The checks that need a record of what has happened to memory. They run after accesses have been guarded.
 
 mod barriers;
+mod choices;
 mod dependences;
 pub mod mark;
 mod races;
@@ -19,7 +20,7 @@ use self::dependences::Dependences;
 use self::races::Races;
 use self::shadow::Shadows;
 use self::stale::Stale;
-use self::tracked::Tracked;
+use self::tracked::{Class, Tracked};
 use crate::Level;
 use crate::access::accesses;
 use crate::origins::Origins;
@@ -31,6 +32,12 @@ struct Memory<'a> {
     origins: &'a Origins,
     tracked: Tracked,
     spans: Spans,
+}
+
+impl Memory<'_> {
+    fn class(&self, pointer: Value) -> Option<Class> {
+        self.tracked.class(self.origins, pointer)
+    }
 }
 
 /// A work-item's number in its group, as an i32.
@@ -66,15 +73,25 @@ fn add_companions(
     (companions, added)
 }
 
-/// Lets `code` look at the condition of each branch.
+/// Lets `code` look at the condition of each branch, except for those into and inside cold code. These are the guards of
+/// accesses and the rare cases of built-ins, whose results come from the same values as their conditions.
 fn before_branches(func: &mut Function, mut code: impl FnMut(&mut Builder, Value)) {
     for block in func.reverse_postorder() {
         let Terminator::Branch(condition, _) = func[block].term else { continue };
+        if func[block].cold || func[block].term.successors().any(|next| func[next].cold) {
+            continue;
+        }
         let (term, mut b) = (std::mem::take(&mut func[block].term), Builder::new(func, block));
         b.pos = b.func[block].term_pos;
         code(&mut b, condition);
         b.terminate(term);
     }
+}
+
+/// Comes before accesses are proved and guarded.
+pub fn prepare(module: &Module, func: &mut Function, origins: &Origins) {
+    let taint = taint::find(module, func, origins, &Tracked::new(module, func, origins));
+    choices::select_instead(module, func, &taint);
 }
 
 pub fn instrument(module: &Module, kernel: &Kernel, func: &mut Function, origins: Origins, reporter: &mut Reporter) {

@@ -29,7 +29,7 @@ impl<'a> Races<'a> {
         let has = |wanted: &dyn Fn(Value) -> bool| func.instructions().any(wanted);
         let may_lock = has(&|inst| {
             matches!(func[inst].op, Op::Atomic(AtomicOp::Exchange | AtomicOp::CompareExchange, _))
-                && memory.tracked.class(memory.origins, func[inst].args[0]).is_some()
+                && memory.class(func[inst].args[0]).is_some()
         });
         let has_teams = has(&|inst| func[inst].op == Op::Barrier && !is_group_barrier(func, inst));
         let team = if has_teams { kernel.full_sub_group().into() } else { 1 };
@@ -46,7 +46,7 @@ impl<'a> Races<'a> {
     }
 
     fn class(&self, access: &Access) -> Option<Class> {
-        self.memory.tracked.class(self.memory.origins, access.address).filter(|class| class.space == Space::Local)
+        self.memory.class(access.address).filter(|class| class.space == Space::Local)
     }
 
     pub fn before(&self, b: &mut Builder, inst: Value, reporter: &mut Reporter) {

@@ -31,7 +31,7 @@ impl<'a> Shadows<'a> {
         let (shadows, added) = add_companions(func, |param| taint.reaches(param), Type::as_int);
         for object in &memory.origins.objects {
             if let Kind::Slot(slot) = object.kind
-                && memory.tracked.class(memory.origins, func.floating(Op::Slot(slot), Type::PTR, &[])).is_some()
+                && memory.class(func.floating(Op::Slot(slot), Type::PTR, &[])).is_some()
             {
                 func.slots[slot].size += func.slots[slot].size.next_multiple_of(PITCH_ALIGNMENT);
             }
@@ -56,7 +56,7 @@ impl<'a> Shadows<'a> {
 
     /// The address of the shadow of what a pointer points to, if that may be uninitialised.
     fn behind(&self, b: &mut Builder, address: Value) -> Option<(Class, Value)> {
-        let class = self.memory.tracked.class(self.memory.origins, address);
+        let class = self.memory.class(address);
         let class = class.filter(|class| self.taint.reaches_class(class.number))?;
         let pitch = pitch(b, self.memory.spans[address].size);
         Some((class, b.ptr_add(address, pitch)))
@@ -68,18 +68,25 @@ impl<'a> Shadows<'a> {
             self.shadows[inst] = self.taint.reaches(inst).then(|| self.computed(b, node));
             return;
         }
+        if let Op::Load(_) = node.op {
+            self.shadows[inst] = self.loaded(b, node.ty.as_int(), node.args[0]);
+            return;
+        }
         accesses(b.func, inst).iter().for_each(|access| self.used(b, access.address, Use::Address, reporter));
         match node.op {
-            Op::Load(_) => {
-                let shadow = self.behind(b, node.args[0]);
-                self.shadows[inst] = shadow.map(|(class, address)| b.load(class.space, node.ty.as_int(), address));
-            }
             Op::Store(_) => self.store(b, node, reporter),
             Op::Atomic(op, _) => self.atomic(b, inst, op, node, reporter),
             Op::Fill(_) | Op::Copy(..) => self.move_block(b, node),
             Op::PipeRead { bytes, .. } | Op::PipeWrite { bytes, .. } => self.transfer(b, node, bytes, reporter),
             _ => {}
         }
+    }
+
+    /// A look-up with an unset index is one more computation, whose result is unset.
+    fn loaded(&self, b: &mut Builder, ty: Type, address: Value) -> Option<Value> {
+        let stored = self.behind(b, address).map(|(class, shadow)| b.load(class.space, ty, shadow));
+        let astray = self.shadows[address].map(|shadow| all_if_any(b, ty, &[shadow]));
+        stored.into_iter().chain(astray).reduce(|stored, astray| b.binary(BinaryOp::Or, stored, astray))
     }
 
     fn used(&self, b: &mut Builder, value: Value, usage: Use, reporter: &mut Reporter) {
@@ -106,14 +113,7 @@ impl<'a> Shadows<'a> {
         }
         // An integer that is only loaded, or put together, may be a small struct with its padding.
         if b.ty(value).is_int() && matches!(b.func[value].op, Op::Load(_) | Op::Binary(BinaryOp::Or)) {
-            let is_unset = b.compare_const(Condition::Eq, shadow, u64::MAX);
-            return reporter.report_if(
-                b,
-                is_unset,
-                Fault::Uninitialized(Use::Store, self.taint.behind(value)),
-                None,
-                &[],
-            );
+            return report_if_wholly_unset(b, shadow, Use::Store, self.taint.behind(value), reporter);
         }
         self.used(b, value, Use::Store, reporter);
     }
@@ -149,14 +149,7 @@ impl<'a> Shadows<'a> {
             b.push(Op::Fill(class.space.into()), Type::VOID, &args);
         } else if matches!(bytes, 1 | 2 | 4 | 8) {
             let shadow = b.load(class.space, Type::int(8 * bytes as u16), address);
-            let is_unset = b.compare_const(Condition::Eq, shadow, u64::MAX);
-            reporter.report_if(
-                b,
-                is_unset,
-                Fault::Uninitialized(Use::Channel, self.taint.behind_class(class.number)),
-                None,
-                &[],
-            );
+            report_if_wholly_unset(b, shadow, Use::Channel, self.taint.behind_class(class.number), reporter);
         }
     }
 
@@ -167,8 +160,13 @@ impl<'a> Shadows<'a> {
             (Op::Cast(Cast::Bitcast), _, &[shadow]) => shadow,
             (Op::Cast(cast @ (Cast::Trunc | Cast::ZExt | Cast::SExt)), _, &[shadow]) => b.cast(cast, ty, shadow),
             (Op::Binary(op), &[x, y], &[of_x, of_y]) if !op.is_float() => integer(b, op, [x, y], [of_x, of_y]),
-            (Op::Select, &[condition, ..], &[of_condition, yes, no]) => {
-                let (chosen, unsure) = (b.select(condition, yes, no), all_if_any(b, ty, &[of_condition]));
+            // An unset condition does not matter between equal values.
+            (Op::Select, &[condition, yes, no], &[of_condition, of_yes, of_no]) => {
+                let [yes, no] = [yes, no].map(|side| b.cast(Cast::Bitcast, ty, side));
+                let differing = b.binary(BinaryOp::Xor, yes, no);
+                let may_differ = all_if_any(b, Type::BOOL, &[differing, of_yes, of_no]);
+                let matters = b.binary(BinaryOp::And, of_condition, may_differ);
+                let (chosen, unsure) = (b.select(condition, of_yes, of_no), all_if_any(b, ty, &[matters]));
                 b.binary(BinaryOp::Or, chosen, unsure)
             }
             // Two values that differ in a known bit are unequal whatever the others are.
@@ -187,6 +185,11 @@ impl<'a> Shadows<'a> {
         pass_companions(func, &self.added, |func, arg, _| vec![self.of(func, arg)]);
         before_branches(func, |b, condition| self.used(b, condition, Use::Branch, reporter));
     }
+}
+
+fn report_if_wholly_unset(b: &mut Builder, shadow: Value, usage: Use, suspects: Vec<String>, reporter: &mut Reporter) {
+    let is_unset = b.compare_const(Condition::Eq, shadow, u64::MAX);
+    reporter.report_if(b, is_unset, Fault::Uninitialized(usage, suspects), None, &[]);
 }
 
 /// All ones if any of the shadows has a bit set.

@@ -49,9 +49,7 @@ impl Stale {
                 for &inst in func[block].insts.iter().filter(|&&inst| func[inst].op.is_pure()) {
                     may_be[inst] = func[inst].args.iter().any(|&arg| may_be[arg]);
                 }
-                for (&arg, &param) in
-                    func[block].term.edges().iter().flat_map(|edge| edge.args.iter().zip(&func[edge.to].params))
-                {
+                for (arg, param) in func.passed_from(block) {
                     changed |= may_be[arg] && !std::mem::replace(&mut may_be[param], true);
                 }
             }

@@ -35,11 +35,9 @@ pub fn find(module: &Module, func: &Function, origins: &Origins, tracked: &Track
     while std::mem::take(&mut changed) {
         for &block in &order {
             func[block].insts.iter().for_each(|&inst| changed |= taint.spread(func, inst, class));
-            for edge in func[block].term.edges() {
-                for (&arg, &param) in edge.args.iter().zip(&func[edge.to].params) {
-                    let passed = taint.values[arg];
-                    changed |= add(&mut taint.values[param], passed);
-                }
+            for (arg, param) in func.passed_from(block) {
+                let passed = taint.values[arg];
+                changed |= add(&mut taint.values[param], passed);
             }
         }
     }
@@ -64,7 +62,7 @@ impl Taint {
         let (op, args) = (func[inst].op, &func[inst].args);
         let held = |address: Value| class(address).map_or(0, |class| self.memory[class]);
         let (result, stored) = match op {
-            Op::Load(_) => (held(args[0]), 0),
+            Op::Load(_) => (held(args[0]) | self.values[args[0]], 0),
             Op::Atomic(..) => (held(args[0]), self.values[args[args.len() - 1]]),
             Op::Store(_) | Op::Fill(_) => (0, self.values[args[1]]),
             Op::Copy(..) => (0, held(args[1])),

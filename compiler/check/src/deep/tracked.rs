@@ -3,10 +3,12 @@
 //! Records follow their variable, a *pitch* apart: first a shadow with a bit set for each bit that is not initialised,
 //! and then, in local memory, arrays of stamps that say who last touched each *unit* of it.
 
+use std::mem::offset_of;
+
 use tandem_ir::{BinaryOp, Builder, Cast, Function, Module, Op, Space, Type, Value};
 
 use super::mark::{PITCH_ALIGNMENT, own_size};
-use crate::abi::HEADER_WORDS;
+use crate::abi::{Extent, extent_word};
 use crate::access::{Bytes, accesses};
 use crate::origins::{Kind, Object, Origins, sources};
 use crate::report::{Reporter, Touch};
@@ -125,7 +127,7 @@ impl Tracked {
         for &start in &self.locals {
             let Some((class, object)) = self.class(origins, start).zip(origins.certain(start)) else { continue };
             let size = match object.kind {
-                Kind::Input(input) => reporter.word(b, Type::I64, HEADER_WORDS + 4 * input + 1),
+                Kind::Input(input) => reporter.word(b, Type::I64, extent_word(input) + offset_of!(Extent, size) / 8),
                 _ => b.constant(Type::I64, object.size.unwrap_or(0)),
             };
             let (pitch, arrays) = (pitch(b, size), 2 + u64::from(class.has_atomics));

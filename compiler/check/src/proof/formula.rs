@@ -155,7 +155,7 @@ fn fixed_rule(range: Option<Range>) -> Rule {
 
 fn argument(bytes: &[u8], offset: usize, ty: Type) -> Range {
     let Some(bytes) = bytes.get(offset..offset + ty.bytes() as usize) else { return Range::full(ty) };
-    let number = ty.signed(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+    let number = ty.signed(eval::little_endian(bytes));
     Range::new(number, number)
 }
 

@@ -136,8 +136,7 @@ impl Objects {
             }
             match func[block].term.edges() {
                 [] => func[block].term.uses().for_each(|result| self.escape_unless_traced(func, result, None)),
-                edges => (edges.iter().flat_map(|edge| edge.args.iter().zip(&func[edge.to].params)))
-                    .for_each(|(&arg, &param)| self.escape_unless_traced(func, arg, Some(param))),
+                _ => func.passed_from(block).for_each(|(arg, param)| self.escape_unless_traced(func, arg, Some(param))),
             }
         }
     }

@@ -156,8 +156,8 @@ impl Simplifier<'_> {
         let span = u64::try_from(offset).ok().map(|start| start..start + u64::from(ty.bytes()))?;
         let is_fixed = global.space == Space::Constant && global.relocations.is_empty();
         (is_fixed && !ty.is_vector() && span.end <= global.size).then(|| {
-            let bytes = span.rev().map(|at| global.init.get(at as usize).copied().unwrap_or(0));
-            self.func.constant(ty, bytes.fold(0, |bits, byte| bits << 8 | u64::from(byte)))
+            let given = global.init.get(span.start as usize..).unwrap_or_default();
+            self.func.constant(ty, eval::little_endian(&given[..given.len().min(ty.bytes() as usize)]))
         })
     }
 }
