@@ -81,17 +81,13 @@ impl Error {
     }
 }
 
-pub fn compile(func: &Function, generator: Generator) -> Result<Code, Error> {
-    compile_tuned(func, generator, Tuning::host())
-}
-
 /// All that generated code depends on, apart from the function and this crate.
 pub fn fingerprint(generator: Generator, tuning: Tuning) -> String {
     let features = (generator == Generator::Cranelift).then(|| cranelift::features(tuning.ceiling));
     format!("{generator:?} {tuning:?} {features:?}")
 }
 
-pub fn compile_tuned(func: &Function, generator: Generator, tuning: Tuning) -> Result<Code, Error> {
+pub fn compile(func: &Function, generator: Generator, tuning: Tuning) -> Result<Code, Error> {
     match generator {
         Generator::Cranelift => cranelift::compile(func, tuning.ceiling),
         Generator::Avx2 | Generator::Avx512 => {

@@ -1,6 +1,5 @@
-//! Calls into machine code: the launch block, each thread's arena, and the sharing of work between threads.
+//! Calls into machine code: the launch block, and the sharing of work between threads.
 
-use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -8,13 +7,13 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tandem_opt::abi::{self, ALIGNMENT, MARGIN, word};
 use tandem_runtime::device::{Arg, Launch};
-use tandem_runtime::os::{self, Allocation};
-use tandem_runtime::parallel;
+use tandem_runtime::{os, parallel};
 use tandem_services::{Batching, take_failure};
 
+use crate::arena::Arena;
 use crate::jobs::{Dealer, Grid, Job};
-use crate::kernel::Part;
 use crate::tune::Sampler;
+use crate::variant::Part;
 use crate::version::Version;
 use crate::{CompiledKernel, Image, totals};
 
@@ -24,15 +23,13 @@ const LEAST_SHARE: Duration = Duration::from_micros(5);
 /// Less work than this is not worth a turn at the shared counter.
 const LEAST_PIECE: Duration = Duration::from_micros(2);
 
-/// A thread keeps an arena up to this size for its next launch.
-const MAX_KEPT_ARENA: u64 = 16 << 20;
-
 /// Everything that the threads of one launch share.
 pub(crate) struct Call {
     parts: SmallVec<[Part; 1]>,
     block: SmallVec<[u8; 256]>,
-    /// The bytes of an arena before and after its pointer.
-    arena_bytes: [u64; 2],
+    arena_bytes: u64,
+    /// The part of an arena that lies before the pointer that code gets.
+    private_bytes: u64,
     /// Each with the offset of its address in the block.
     totals: Vec<(usize, totals::Buffer)>,
     flushes_denormals: bool,
@@ -75,19 +72,12 @@ impl Call {
         set(word::MEMMOVE, libc::memmove as *const () as u64);
         set(word::MEMSET, libc::memset as *const () as u64);
         let private_bytes = arenas().map(|arena| arena.private_bytes).max().unwrap_or(0);
-        let arena_bytes = [private_bytes.next_multiple_of(ALIGNMENT) + MARGIN, local_bytes];
+        let private_bytes = private_bytes.next_multiple_of(ALIGNMENT) + MARGIN;
+        let arena_bytes = private_bytes.saturating_add(local_bytes);
         let totals = code.copied_totals(launch).map(|buffer| (offsets[buffer.total.param], buffer)).collect();
         // Serial kernels take turns on one thread, which has one floating-point mode for all.
         let flushes_denormals = code.kernel().may_flush_denormals && !code.is_serial;
-        Self { parts, block, arena_bytes, totals, flushes_denormals, _image: code.image.clone() }
-    }
-
-    /// An arena that is large enough: `spare`, if it is.
-    fn arena(&self, spare: Option<Arena>) -> Result<Arena, String> {
-        let size = self.arena_bytes[0].saturating_add(self.arena_bytes[1]);
-        let fresh = || Allocation::new(size as usize, ALIGNMENT as usize).map(|memory| Arena { memory, size });
-        let arena = spare.filter(|spare| spare.size >= size).or_else(fresh);
-        arena.ok_or_else(|| format!("no memory for {size} bytes of private and local variables"))
+        Self { parts, block, arena_bytes, private_bytes, totals, flushes_denormals, _image: code.image.clone() }
     }
 
     /// # Safety
@@ -98,7 +88,7 @@ impl Call {
         // SAFETY: the version is code with this signature, and gets what its assumptions say.
         let run = || unsafe {
             let entry = std::mem::transmute::<*const u8, Entry>(version.code.entry());
-            entry(block.as_ptr(), job, arena.memory.address() + self.arena_bytes[0] as usize);
+            entry(block.as_ptr(), job, arena.address() + self.private_bytes as usize);
         };
         if self.flushes_denormals { os::without_denormals(run) } else { run() }
     }
@@ -109,7 +99,7 @@ impl Call {
     /// The launch's addresses are valid.
     pub unsafe fn run_in_parallel(&self) -> Result<(), String> {
         let _batching = Batching::start();
-        let (arena, mut failure) = (self.arena(Arena::take_spare())?, None);
+        let (arena, mut failure) = (Arena::reused(self.arena_bytes)?, None);
         for part in &self.parts {
             let cell = [0, 1, 2].map(|at| part.versions().map(|version| version.steps[at]).fold(1, u64::max));
             let (grid, estimate) = (Grid::new(part.job, cell, part.version.order), part.variant.estimate(part.items));
@@ -146,7 +136,7 @@ impl Call {
         parallel::share(threads as usize, &|| {
             if std::thread::current().id() == caller {
                 work(own);
-            } else if let Ok(arena) = self.arena(Arena::take_spare()) {
+            } else if let Ok(arena) = Arena::reused(self.arena_bytes) {
                 // A helper that gets no memory leaves the work to the others.
                 let _batching = Batching::start();
                 work(&arena);
@@ -190,25 +180,6 @@ impl Call {
     }
 }
 
-struct Arena {
-    memory: Allocation,
-    size: u64,
-}
-
-thread_local!(static SPARE: Cell<Option<Arena>> = const { Cell::new(None) });
-
-impl Arena {
-    fn take_spare() -> Option<Self> {
-        SPARE.try_with(Cell::take).ok().flatten()
-    }
-
-    fn keep(self) {
-        if self.size <= MAX_KEPT_ARENA {
-            _ = SPARE.try_with(|spare| spare.set(Some(self)));
-        }
-    }
-}
-
 /// A launch that is ready to run on one thread. It owns everything that its code needs, and running it leaves nothing
 /// to drop on the stack.
 pub struct Frame {
@@ -218,7 +189,7 @@ pub struct Frame {
 
 impl Frame {
     pub(crate) fn new(call: Call) -> Result<Self, String> {
-        Ok(Self { arena: call.arena(None)?, call })
+        Ok(Self { arena: Arena::new(call.arena_bytes)?, call })
     }
 
     /// # Safety

@@ -44,7 +44,7 @@ pub(crate) fn compile(
         let Lowered { func, arena, steps, order, tiles } =
             tandem_opt::lower(image.module(), kernel, func.clone(), assumptions, &tailoring, target);
         inspect::dump_function(kernel, number, &func);
-        let code = tandem_codegen::compile_tuned(&func, generator, tuning).map_err(|error| failed(&error))?;
+        let code = tandem_codegen::compile(&func, generator, tuning).map_err(|error| failed(&error))?;
         let compiled = Compiled { code, arena, steps, order, tiles };
         if !compiled.code.holds_addresses {
             key.store(&compiled);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use tandem_ir::eval::little_endian;
 use tandem_ir::interpret::{Fault, Machine, Pause, Thread};
 use tandem_ir::{GlobalId, Kernel, Module, Op, Param, ParamKind, Query, Space};
 use tandem_runtime::device::{Arg, Launch, NdRange};
@@ -11,8 +12,7 @@ use tandem_runtime::os::Allocation;
 use tandem_services::HostFunction;
 
 use crate::Image;
-use crate::jobs::local_size;
-use crate::version::little_endian;
+use crate::jobs::{Job, local_size};
 
 /// # Safety
 /// The launch's addresses are valid, and the kernel keeps within its objects.
@@ -81,8 +81,8 @@ impl<'m> SubGroup<'m> {
     }
 }
 
-fn points([width, height, depth]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
-    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+fn points(size: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
+    Job { start: [0; 3], end: size }.points()
 }
 
 /// Exists only within [`run`], whose caller vouches for every address.

@@ -14,8 +14,25 @@ const PREFERRED_GROUP_SIZE: u64 = 256;
 /// Threads that finish early can then help with what is left.
 const PIECES_PER_THREAD: u64 = 32;
 
-/// The start and then the end in each dimension.
-pub type Job = [u64; 6];
+/// A box of work-items or of groups, laid out as machine code reads it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Job {
+    pub start: [u64; 3],
+    pub end: [u64; 3],
+}
+
+impl Job {
+    pub fn size(&self) -> [u64; 3] {
+        [0, 1, 2].map(|at| self.end[at] - self.start[at])
+    }
+
+    /// Row by row.
+    pub fn points(self) -> impl Iterator<Item = [u64; 3]> {
+        let along = move |at: usize| self.start[at]..self.end[at];
+        along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
+    }
+}
 
 /// The local size of a launch: as given, or else the largest that divides the range, in whole vectors if possible.
 pub fn local_size(kernel: &Kernel, range: &NdRange) -> [u64; 3] {
@@ -34,18 +51,18 @@ pub fn local_size(kernel: &Kernel, range: &NdRange) -> [u64; 3] {
 
 /// The groups of one size. A range that is no multiple of its local size has up to eight such parts.
 pub fn groups_by_size(global: [u64; 3], local: [u64; 3]) -> SmallVec<[([u64; 3], Job); 1]> {
-    let mut parts: SmallVec<[_; 1]> = smallvec![(local, [0; 6])];
+    let mut parts: SmallVec<[_; 1]> = smallvec![(local, Job::default())];
     for dimension in 0..3 {
         let (whole, rest) = (global[dimension] / local[dimension], global[dimension] % local[dimension]);
         for index in 0..parts.len() {
-            parts[index].1[dimension + 3] = whole;
+            parts[index].1.end[dimension] = whole;
             if rest > 0 {
                 let (mut size, mut groups) = parts[index];
-                (size[dimension], groups[dimension], groups[dimension + 3]) = (rest, whole, whole + 1);
+                (size[dimension], groups.start[dimension], groups.end[dimension]) = (rest, whole, whole + 1);
                 parts.push((size, groups));
             }
         }
-        parts.retain(|(_, groups)| groups[dimension] < groups[dimension + 3]);
+        parts.retain(|(_, groups)| groups.size()[dimension] > 0);
     }
     parts
 }
@@ -61,12 +78,7 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(whole: Job, cell: [u64; 3], order: [u8; 3]) -> Self {
-        Self {
-            whole,
-            cell,
-            order,
-            counts: order.map(usize::from).map(|at| (whole[at + 3] - whole[at]).div_ceil(cell[at])),
-        }
+        Self { whole, cell, order, counts: order.map(usize::from).map(|at| whole.size()[at].div_ceil(cell[at])) }
     }
 
     pub fn cells(&self) -> u64 {
@@ -87,9 +99,9 @@ impl Grid {
             start += size.iter().product::<u64>();
             let mut job = self.whole;
             for (axis, dimension) in self.order.map(usize::from).into_iter().enumerate() {
-                let edge = |cells: u64| self.whole[dimension].saturating_add(cells * self.cell[dimension]);
-                job[dimension] = edge(at[axis]);
-                job[dimension + 3] = edge(at[axis] + size[axis]).min(self.whole[dimension + 3]);
+                let edge = |cells: u64| self.whole.start[dimension].saturating_add(cells * self.cell[dimension]);
+                job.start[dimension] = edge(at[axis]);
+                job.end[dimension] = edge(at[axis] + size[axis]).min(self.whole.end[dimension]);
             }
             Some(job)
         })
@@ -132,21 +144,24 @@ impl Dealer {
 mod tests {
     use super::{Dealer, Grid, Job, groups_by_size};
 
-    fn points(job: Job) -> impl Iterator<Item = [u64; 3]> {
-        (job[2]..job[5]).flat_map(move |z| (job[1]..job[4]).flat_map(move |y| (job[0]..job[3]).map(move |x| [z, y, x])))
+    fn job(start: [u64; 3], end: [u64; 3]) -> Job {
+        Job { start, end }
     }
 
     #[test]
     fn every_point_is_dealt_once() {
-        for (whole, cell) in
-            [([3, 0, 1, 40, 7, 4], [8, 2, 1]), ([0, 0, 0, 1, 1, 1], [16, 1, 1]), ([0, 5, 0, 3, 90, 9], [1; 3])]
-        {
+        for (whole, cell) in [
+            (job([3, 0, 1], [40, 7, 4]), [8, 2, 1]),
+            (job([0; 3], [1; 3]), [16, 1, 1]),
+            (job([0, 5, 0], [3, 90, 9]), [1; 3]),
+        ] {
             for (threads, order) in (1..5).zip([[0, 1, 2], [1, 0, 2]].repeat(2)) {
                 let grid = Grid::new(whole, cell, order);
                 let dealer = Dealer::new(grid.cells(), threads, 1);
-                let mut dealt: Vec<_> = dealer.take().flat_map(|cells| grid.boxes(cells)).flat_map(points).collect();
-                dealt.sort();
-                assert_eq!(dealt, points(whole).collect::<Vec<_>>());
+                let mut dealt: Vec<_> =
+                    dealer.take().flat_map(|cells| grid.boxes(cells)).flat_map(Job::points).collect();
+                dealt.sort_by_key(|&[x, y, z]| [z, y, x]);
+                assert_eq!(dealt, whole.points().collect::<Vec<_>>());
             }
         }
     }
@@ -154,6 +169,6 @@ mod tests {
     #[test]
     fn a_non_uniform_range_has_smaller_groups_at_its_edges() {
         let parts = groups_by_size([10, 3, 1], [4, 8, 1]);
-        assert_eq!(parts[..], [([4, 3, 1], [0, 0, 0, 2, 1, 1]), ([2, 3, 1], [2, 0, 0, 3, 1, 1])]);
+        assert_eq!(parts[..], [([4, 3, 1], job([0; 3], [2, 1, 1])), ([2, 3, 1], job([2, 0, 0], [3, 1, 1]))]);
     }
 }

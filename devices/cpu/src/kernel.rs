@@ -1,7 +1,7 @@
-//! A kernel's machine code, one variant for each kind of launch that it has met.
+//! Works out what a launch lets code assume, and finds or compiles the variant for that.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use tandem_runtime::{os, parallel, settings};
 use crate::call::{Call, Frame};
 use crate::compile::compile;
 use crate::jobs::{Job, groups_by_size, local_size};
-use crate::tune::Tuner;
+use crate::variant::{Part, Variant};
 use crate::version::{Given, Version};
 use crate::{Engine, Image, totals};
 
@@ -42,30 +42,6 @@ pub struct CompiledKernel {
 
 /// What a box's code may assume, the box, and its number of work-items.
 type Need = (Assumptions, Job, u64);
-
-pub(crate) struct Variant {
-    assumptions: Assumptions,
-    plain: Arc<Version>,
-    pub tuner: Mutex<Tuner>,
-    /// The time of one work-item in the last launch; 0 before the first.
-    picoseconds: AtomicU64,
-}
-
-/// A box that one variant runs.
-pub(crate) struct Part {
-    pub variant: Arc<Variant>,
-    pub version: Arc<Version>,
-    /// Takes some of the pieces, to be timed against `version`.
-    pub rival: Option<Arc<Version>>,
-    pub job: Job,
-    pub items: u64,
-}
-
-impl Part {
-    pub fn versions(&self) -> impl Iterator<Item = &Arc<Version>> {
-        [&self.version].into_iter().chain(&self.rival)
-    }
-}
 
 impl CompiledKernel {
     /// Work-items run in any order, side by side in vectors.
@@ -133,11 +109,11 @@ impl CompiledKernel {
             let share = (product(range.global) / (2 * parallel::cores() as u64)).max(NARROW);
             let about = [0, 1, 2].map(|at| range.global[at].min(LONG[at]).min(share).next_power_of_two() as u32);
             let multiple = range.global.map(|size| 1 << size.trailing_zeros().min(6));
-            let job = std::array::from_fn(|at| if at < 3 { range.offset[at] } else { ends[at - 3] });
+            let job = Job { start: range.offset, end: ends };
             return smallvec![(assume(Geometry::Items { about, multiple }), job, product(range.global))];
         }
         let part = |(size, job): ([u64; 3], Job)| {
-            let items = product([0, 1, 2].map(|at| (job[at + 3] - job[at]) * size[at]));
+            let items = product(job.size()).saturating_mul(product(size));
             let [size, enqueued] = [size, local].map(|sizes| sizes.map(|size| size as u32));
             (assume(Geometry::Groups { size, enqueued }), job, items)
         };
@@ -165,10 +141,10 @@ impl CompiledKernel {
             return Ok(known.clone());
         }
         let start = Instant::now();
-        let plain = Arc::new(self.compile(&assumptions, Tailoring::default())?);
-        let tuner = Mutex::new(Tuner::new(plain.clone(), start.elapsed()));
-        variants.push(Arc::new(Variant { assumptions, plain, tuner, picoseconds: AtomicU64::new(0) }));
-        Ok(variants[variants.len() - 1].clone())
+        let plain = self.compile(&assumptions, Tailoring::default())?;
+        let variant = Arc::new(Variant::new(assumptions, plain, start.elapsed()));
+        variants.push(variant.clone());
+        Ok(variant)
     }
 
     fn compile(&self, assumptions: &Assumptions, tailoring: Tailoring) -> Result<Version, String> {
@@ -212,29 +188,4 @@ fn exclusive_buffers(args: &[Arg]) -> u64 {
         index < 64 && spans.iter().all(|other| other.0 == index || other.2 <= start || end <= other.1)
     };
     spans.iter().filter(is_alone).fold(0, |bits, (index, ..)| bits | 1 << index)
-}
-
-impl Variant {
-    fn serves(&self, needed: &Assumptions) -> bool {
-        match (self.assumptions.geometry, needed.geometry) {
-            (Geometry::Items { about, multiple: had }, Geometry::Items { about: wanted, multiple }) => {
-                // Code that was made for a range of whole steps does not look out for the end.
-                let is_whole =
-                    |multiple: [u32; 3], at: usize| u64::from(multiple[at]).is_multiple_of(self.plain.steps[at]);
-                about == wanted
-                    && (0..3).all(|at| is_whole(had, at) == is_whole(multiple, at))
-                    && self.assumptions == Assumptions { geometry: self.assumptions.geometry, ..*needed }
-            }
-            _ => self.assumptions == *needed,
-        }
-    }
-
-    pub fn estimate(&self, items: u64) -> Option<Duration> {
-        let each = Some(self.picoseconds.load(Relaxed)).filter(|&time| time > 0)?;
-        Some(Duration::from_nanos(each.saturating_mul(items) / 1000))
-    }
-
-    pub fn record(&self, items: u64, time: Duration) {
-        self.picoseconds.store(((time.as_nanos() as u64).saturating_mul(1000) / items).max(1), Relaxed);
-    }
 }

@@ -3,6 +3,7 @@
 //! A kernel is compiled when it is first launched, for the shape of that launch. The FPGA emulator runs its kernels
 //! through this crate as well.
 
+mod arena;
 mod call;
 mod compile;
 mod engine;
@@ -14,6 +15,7 @@ mod kernel;
 mod program;
 mod totals;
 mod tune;
+mod variant;
 mod version;
 
 use std::sync::Arc;

@@ -57,13 +57,12 @@ fn device_state(b: &mut Builder) -> Value {
 
 /// Whether a kernel could spin until the host or another kernel acts, however short its last run was.
 fn may_wait(func: &Function) -> bool {
-    let observes = |op: Op| match op {
+    let uses = tandem_opt::analysis::use_counts(func);
+    func.instructions().any(|inst| match func[inst].op {
         Op::Load(mem) => mem.volatile,
-        op => matches!(op, Op::Atomic(..) | Op::PipeRead { .. } | Op::PipeWrite { .. }),
-    };
-    let observers: Vec<_> = func.instructions().filter(|&inst| observes(func[inst].op)).collect();
-    func.instructions().any(|inst| func[inst].args.iter().any(|arg| observers.contains(arg)))
-        || observers.iter().any(|&inst| !matches!(func[inst].op, Op::Atomic(..)))
+        Op::Atomic(..) => uses[inst] > 0,
+        op => matches!(op, Op::PipeRead { .. } | Op::PipeWrite { .. }),
+    })
 }
 
 impl DeviceProgram for CpuProgram {

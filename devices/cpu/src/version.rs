@@ -1,6 +1,7 @@
 //! One piece of machine code for a kernel, and the launches that it is right for.
 
 use smallvec::SmallVec;
+use tandem_ir::eval::little_endian;
 use tandem_ir::{ImageDescriptor, Query};
 use tandem_jit::Executable;
 use tandem_opt::{ArenaSize, Estimate, Number};
@@ -45,10 +46,6 @@ fn contents(arg: &Arg) -> &[u8] {
         },
         Arg::Local(_) | Arg::Pipe(_) => &[],
     }
-}
-
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 impl Version {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use iced_x86::{CpuidFeature, EncodingKind};
-use tandem_codegen::{Code, Generator, Tuning, compile_tuned};
+use tandem_codegen::{Code, Generator, Tuning};
 use tandem_ir::{Builder, Function, Op, Type, interpret, verify_function};
 use tandem_jit::Executable;
 
@@ -37,7 +37,7 @@ pub fn inputs(rng: &mut Rng) -> Vec<u8> {
 pub fn compile_all(func: &Function, tuning: Tuning) -> Vec<(Generator, Code)> {
     let is_scalar = func.values.values().all(|node| !node.ty.is_vector());
     let generators = [Generator::Avx2, Generator::Avx512].into_iter().chain(is_scalar.then_some(Generator::Cranelift));
-    let compile = |generator| match compile_tuned(func, generator, tuning) {
+    let compile = |generator| match tandem_codegen::compile(func, generator, tuning) {
         Ok(code) => (generator, code),
         Err(error) => panic!("{generator:?}: {error}\n{func}"),
     };

@@ -120,7 +120,7 @@ fn reciprocal_roots_are_within_two_ulp() {
                 }
             });
             let lanes = |bytes: &[u8]| -> Vec<u64> {
-                let bits = |lane: &[u8]| lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                let bits = tandem_ir::eval::little_endian;
                 bytes[range.clone()].chunks(lane.bytes() as usize).map(bits).collect()
             };
             let (mut memory, inputs) = (Memory::new(), inputs(&mut fastrand::Rng::with_seed(1)));
@@ -146,7 +146,9 @@ fn what_is_not_legal_is_refused() {
     let odd_width = function(0, 1, |writer| _ = writer.b.load(Space::Global, Type::int(24), writer.memory));
     for generator in [Generator::Cranelift, Generator::Avx2, Generator::Avx512] {
         for func in [&barrier, &odd_width] {
-            assert!(compile(func, generator).is_err_and(|error| error.to_string().contains("is not legal")));
+            assert!(
+                compile(func, generator, Tuning::host()).is_err_and(|error| error.to_string().contains("is not legal"))
+            );
         }
     }
 }

@@ -98,7 +98,7 @@ impl Tuner {
         Some(Tailoring { constants: self.best.constants.clone(), tiles })
     }
 
-    /// Where a thread notes the times of its pieces, if this rival is still on trial.
+    /// Where a thread notes the times of its pieces.
     pub fn sampler(&self) -> Sampler {
         self.trial.as_ref().map_or_else(Sampler::default, Trial::sampler)
     }

@@ -11,10 +11,12 @@ use crate::version::Version;
 const ENOUGH_RATIOS: usize = 40;
 
 /// After this long, fewer have to do.
-const LONG_TRIAL: (Duration, usize) = (Duration::from_millis(100), 5);
+const LONG_TRIAL: Duration = Duration::from_millis(100);
+const FEWEST_RATIOS: usize = 5;
 
-/// A rival that is this much slower every time is dropped after a few.
-const HOPELESS: (f32, usize) = (1.5, 3);
+/// A rival that is this much slower every time is dropped after a few pieces.
+const HOPELESS: f32 = 1.5;
+const HOPELESS_RATIOS: usize = 3;
 
 pub struct Trial {
     pub rival: Arc<Version>,
@@ -48,7 +50,7 @@ impl Sampler {
     }
 
     fn is_hopeless(&self) -> bool {
-        self.ratios().all(|ratio| ratio > HOPELESS.0) && self.ratios().count() >= HOPELESS.1
+        self.ratios().all(|ratio| ratio > HOPELESS) && self.ratios().count() >= HOPELESS_RATIOS
     }
 }
 
@@ -67,7 +69,7 @@ impl Trial {
         self.samples.samples.extend(threads.into_iter().flat_map(|thread| thread.samples));
         let mut ratios: Vec<_> = self.samples.ratios().collect();
         ratios.sort_by(f32::total_cmp);
-        let needed = if self.time >= LONG_TRIAL.0 { LONG_TRIAL.1 } else { ENOUGH_RATIOS };
+        let needed = if self.time >= LONG_TRIAL { FEWEST_RATIOS } else { ENOUGH_RATIOS };
         let gave_up = self.samples.is_hopeless() || self.samples.samples.len() >= 4 * ENOUGH_RATIOS;
         (ratios.len() >= needed || gave_up).then(|| ratios.get(ratios.len() / 2).copied().unwrap_or(1.0))
     }

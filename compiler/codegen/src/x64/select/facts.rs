@@ -53,19 +53,15 @@ impl Facts {
         let widths = &mut self.mask_widths;
         let meet = |a: u8, b: u8| [a, b].into_iter().min_by_key(|&width| (width == 0, width != usual, width));
         // The second sweep carries widths round loops.
-        for data in order.iter().chain(order).map(|&block| &func[block]) {
-            for &inst in data.insts.iter().filter(|&&inst| is_mask(func.ty(inst))) {
+        for &block in order.iter().chain(order) {
+            for &inst in func[block].insts.iter().filter(|&&inst| is_mask(func.ty(inst))) {
                 widths[inst] = match func[inst].op {
                     Op::Compare(_) => func.ty(func[inst].args[0]).lane_bytes() as u8,
                     _ => func[inst].args.iter().try_fold(0, |width, &arg| meet(width, widths[arg])).unwrap_or(0),
                 };
             }
-            for edge in data.term.edges() {
-                for (&arg, &param) in edge.args.iter().zip(&func[edge.to].params) {
-                    if is_mask(func.ty(param)) {
-                        widths[param] = meet(widths[param], widths[arg]).unwrap_or(0);
-                    }
-                }
+            for (arg, param) in func.passed_from(block).filter(|&(_, param)| is_mask(func.ty(param))) {
+                widths[param] = meet(widths[param], widths[arg]).unwrap_or(0);
             }
         }
     }

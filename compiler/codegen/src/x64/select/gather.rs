@@ -64,8 +64,7 @@ impl Selector<'_> {
         mask: Option<Value>,
         mem: Mem,
     ) -> Parts {
-        let (places, mask) =
-            (self.places(base, indices, scale), mask.filter(|&mask| self.func.as_const(mask) != Some(1)));
+        let places = self.places(base, indices, scale);
         let before = self.current().insts.len();
         let parts = if fits_instruction(ty, &places) && (self.target.tuning.fast_gather || mask.is_some()) {
             let op = vector::GATHER[usize::from(places.ty.bits() == 64)][usize::from(ty.bits() == 64)];
@@ -99,8 +98,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn scatter(&mut self, base: Value, indices: Value, scale: u8, value: Value, mask: Option<Value>) {
-        let (places, mask) =
-            (self.places(base, indices, scale), mask.filter(|&mask| self.func.as_const(mask) != Some(1)));
+        let places = self.places(base, indices, scale);
         let (ty, parts) = (self.func.ty(value), self.parts(value));
         if self.target.avx512 && fits_instruction(ty, &places) && (self.target.tuning.fast_gather || mask.is_some()) {
             let op = vector::SCATTER[usize::from(places.ty.bits() == 64)][usize::from(ty.bits() == 64)];

@@ -1,22 +1,22 @@
-//! Loads and stores of neighbouring lanes, and atomics.
+//! Loads and stores of neighbouring lanes.
 
 use regalloc2::VReg;
 use smallvec::smallvec;
-use tandem_ir::{AtomicOp, Flags, Mem, Type, Value};
+use tandem_ir::{Flags, Mem, Type, Value};
 
 use super::build::immediate;
 use super::scalar::word_bytes;
 use super::{Selector, size_index};
-use crate::x64::machine::{Address, Arg, Base, Effect, GENERAL, Parts, RAX};
+use crate::x64::machine::{Address, Arg, Base, Effect, GENERAL, Parts};
 use crate::x64::opcode::scalar::{self, Cc};
-use crate::x64::opcode::{Op, vector};
+use crate::x64::opcode::vector;
 
 const PAGE: i32 = 4096;
 
 impl Selector<'_> {
     pub(super) fn load(&mut self, ty: Type, pointer: Value, mask: Option<Value>, mem: Mem) -> Parts {
         let (address, before) = (self.address(pointer), self.current().insts.len());
-        match mask.filter(|&mask| self.func.as_const(mask) != Some(1)) {
+        match mask {
             Some(mask) => self.load_masked(ty, address, mask, mem.volatile),
             None => {
                 let parts = self.load_whole(ty, address);
@@ -135,7 +135,7 @@ impl Selector<'_> {
             return self.stores_to(address);
         }
         let parts = self.parts(value);
-        match mask.filter(|&mask| self.func.as_const(mask) != Some(1)) {
+        match mask {
             Some(mask) => self.store_masked(ty, address, &parts, mask),
             None if flags.contains(Flags::STREAMING) && ty.bytes() >= 16 => {
                 let bytes = self.part_type(ty).bytes();
@@ -204,72 +204,5 @@ impl Selector<'_> {
             };
             self.stores_to(address.plus(index * bytes));
         }
-    }
-
-    /// A locked instruction orders memory as `mfence` does, in a fraction of the time.
-    pub(super) fn fence(&mut self) {
-        if self.facts.streams {
-            self.general(scalar::SFENCE, 8, &[]);
-            self.ordered();
-        }
-        let scratch = self.scratch(4);
-        self.locked(&scalar::OR.immediate, 4, scratch, &[immediate(4, 0)]);
-    }
-
-    fn locked(&mut self, op: Op, bytes: u32, address: Address, rest: &[Arg]) {
-        self.general(op, bytes, &[Arg::Memory(0)]).args.extend_from_slice(rest);
-        self.stores_to(address);
-        self.last().effect = Effect::Locked;
-    }
-
-    pub(super) fn atomic(&mut self, inst: Value, op: AtomicOp, pointer: Value, operands: &[Value]) -> VReg {
-        let (ty, address, x) = (self.func.ty(inst), self.address(pointer), self.register(operands[0]));
-        let (bytes, word) = (ty.bytes(), word_bytes(ty));
-        let exchange = |this: &mut Self, op, x| {
-            let old = this.fresh(GENERAL);
-            this.locked(op, bytes, address, &[Arg::Tied(old, x, bytes as u8)]);
-            old
-        };
-        let (in_place, in_register) = match op {
-            AtomicOp::Add => return exchange(self, scalar::XADD, x),
-            AtomicOp::Exchange => return exchange(self, scalar::XCHG, x),
-            AtomicOp::Sub => {
-                let negated = self.modify(scalar::NEG, word, x, &[]);
-                return exchange(self, scalar::XADD, negated);
-            }
-            AtomicOp::CompareExchange => {
-                let new = self.register(operands[1]);
-                return self.compare_exchange(bytes, address, x, new);
-            }
-            AtomicOp::SMin => return self.update(ty, address, |this, old| this.pick_by(Cc::LESS, ty, old, x)),
-            AtomicOp::SMax => return self.update(ty, address, |this, old| this.pick_by(Cc::GREATER, ty, old, x)),
-            AtomicOp::UMin => return self.update(ty, address, |this, old| this.pick_by(Cc::BELOW, ty, old, x)),
-            AtomicOp::UMax => return self.update(ty, address, |this, old| this.pick_by(Cc::ABOVE, ty, old, x)),
-            AtomicOp::And => (scalar::AND_MEMORY, scalar::AND),
-            AtomicOp::Or => (scalar::OR_MEMORY, scalar::OR),
-            AtomicOp::Xor => (scalar::XOR_MEMORY, scalar::XOR),
-        };
-        if self.facts.uses(inst) > 0 {
-            return self.update(ty, address, |this, old| this.alu(in_register, word, old, x));
-        }
-        self.locked(in_place, bytes, address, &[Arg::Use(x, bytes as u8)]);
-        x
-    }
-
-    /// Sets the zero flag if it stores.
-    fn compare_exchange(&mut self, bytes: u32, address: Address, expected: VReg, new: VReg) -> VReg {
-        let old = self.fresh(GENERAL);
-        let args = [Arg::Use(new, bytes as u8), Arg::FixedUse(expected, RAX), Arg::FixedDef(old, RAX)];
-        self.locked(scalar::CMPXCHG, bytes, address, &args);
-        old
-    }
-
-    /// Replaces a value by a function of it, trying until no other thread comes between. Gives the old value.
-    fn update(&mut self, ty: Type, address: Address, new: impl FnOnce(&mut Self, VReg) -> VReg) -> VReg {
-        let first = self.load_scalar(ty, address);
-        self.repeat(first, |this, old| {
-            let new = new(this, old);
-            (this.compare_exchange(ty.bytes(), address, old, new), Cc::NOT_EQUAL)
-        })
     }
 }

@@ -9,8 +9,11 @@
 //! - For masks, see [`mask`].
 
 mod address;
+mod atomic;
 mod build;
+mod compare;
 mod condition;
+mod constant;
 mod convert;
 mod facts;
 mod float;
@@ -23,6 +26,7 @@ mod scalar;
 mod scalar_convert;
 mod shift;
 mod shuffle;
+mod values;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use regalloc2::VReg;
@@ -35,7 +39,7 @@ use self::facts::Facts;
 use self::mask::Mask;
 use super::Target;
 use super::layout::Layout;
-use super::machine::{self, ARGUMENTS, Arg, Constant, Exit, GENERAL, Parts, Program, RAX, VECTOR};
+use super::machine::{ARGUMENTS, Arg, Constant, Exit, GENERAL, Parts, Program, RAX};
 use super::opcode::{NOTHING, scalar as general};
 use crate::Error;
 
@@ -191,13 +195,13 @@ impl<'a> Selector<'a> {
             return Some(());
         }
         let parts = match (node.op, &node.args[..]) {
-            (Op::Load(mem), &[address, ref mask @ ..]) => self.load(node.ty, address, mask.first().copied(), mem),
+            (Op::Load(mem), &[address, ref mask @ ..]) => self.load(node.ty, address, self.partial(mask), mem),
             (Op::Store(_), &[address, value, ref mask @ ..]) => {
-                self.store(address, value, mask.first().copied(), node.flags);
+                self.store(address, value, self.partial(mask), node.flags);
                 Parts::new()
             }
             (Op::Scatter { scale, .. }, &[base, indices, value, ref mask @ ..]) => {
-                self.scatter(base, indices, scale, value, mask.first().copied());
+                self.scatter(base, indices, scale, value, self.partial(mask));
                 Parts::new()
             }
             (Op::Fence, []) => {
@@ -259,7 +263,7 @@ impl<'a> Selector<'a> {
                 self.shuffle(ty, self.func.ty(vectors[0]), &sources, &self.func.as_const_lanes(pattern)?)?
             }
             (Op::Gather { scale, mem }, &[base, indices, ref mask @ ..]) => {
-                self.gather(ty, base, indices, scale, mask.first().copied(), mem)
+                self.gather(ty, base, indices, scale, self.partial(mask), mem)
             }
             _ => return None,
         })
@@ -273,107 +277,6 @@ impl<'a> Selector<'a> {
         self.general(general::CALL, 8, &operands);
         self.ordered();
         result
-    }
-
-    fn define(&mut self, value: Value, parts: Parts, inverted: bool) {
-        self.values[value] = Selected { parts, inverted, block: self.block.as_u32() };
-    }
-
-    /// Whether a value was computed in the current block.
-    fn is_local(&self, value: Value) -> bool {
-        self.values[value].block == self.block.as_u32()
-    }
-
-    /// Whether redoing a value's work here takes it into no other loop.
-    fn is_in_same_loop(&self, value: Value) -> bool {
-        let places = &self.layout.blocks;
-        places[Block::from_u32(self.values[value].block)].in_loop == places[self.block].in_loop
-    }
-
-    /// The type of each register's share of a value.
-    fn part_type(&self, ty: Type) -> Type {
-        ty.with_lanes(ty.lanes.min((self.target.vector_bytes() / ty.lane_bytes()) as u16))
-    }
-
-    fn part_count(&self, ty: Type) -> usize {
-        ty.bytes().div_ceil(self.target.vector_bytes()) as usize
-    }
-
-    fn fresh_parts(&mut self, value: Value) -> Parts {
-        let ty = self.func.ty(value);
-        let (ty, class) = match self.facts.mask_width(value) {
-            Some(width) => (mask::lanes_of(ty, width), if self.target.avx512 { machine::MASK } else { VECTOR }),
-            None => (ty, if ty.is_vector() || ty.is_float() { VECTOR } else { GENERAL }),
-        };
-        if class == VECTOR {
-            self.note_vector_bytes(self.part_type(ty).bytes());
-        }
-        (0..self.part_count(ty)).map(|_| self.fresh(class)).collect()
-    }
-
-    /// The registers of a value that is no mask. Floating values are made anew for each use.
-    fn parts(&mut self, value: Value) -> Parts {
-        let Node { op, ty, ref args, .. } = self.func[value];
-        match op {
-            Op::Const(bits) if ty.is_vector() || ty.is_float() => {
-                smallvec![self.lanes_constant(self.part_type(ty), bits); self.part_count(ty)]
-            }
-            Op::Const(bits) => smallvec![self.integer_constant(bits)],
-            Op::ConstLanes => {
-                let bits: Vec<_> = args.iter().filter_map(|&lane| self.func.as_const(lane)).collect();
-                self.constant_parts(ty, &bits)
-            }
-            Op::Undef if ty.is_bool() => smallvec![self.integer_constant(0)],
-            Op::Undef => {
-                let parts = self.fresh_parts(value);
-                parts.iter().for_each(|&part| _ = self.general(NOTHING, 8, &[Arg::Def(part, 8)]));
-                parts
-            }
-            Op::Slot(slot) => {
-                let address = self.slot_address(slot);
-                smallvec![self.lea(8, address)]
-            }
-            _ => self.values[value].parts.clone(),
-        }
-    }
-
-    /// The register of a scalar.
-    fn register(&mut self, value: Value) -> VReg {
-        self.parts(value)[0]
-    }
-
-    /// Applies `each` to the corresponding parts of values of one type.
-    fn map_parts<const N: usize>(
-        &mut self,
-        values: [Value; N],
-        mut each: impl FnMut(&mut Self, Type, [VReg; N]) -> VReg,
-    ) -> Parts {
-        let part = self.part_type(self.func.ty(values[0]));
-        let parts = values.map(|value| self.parts(value));
-        (0..parts[0].len()).map(|index| each(self, part, parts.each_ref().map(|parts| parts[index]))).collect()
-    }
-
-    /// The operands of a value, if it is this operation.
-    fn operands<const N: usize>(&self, value: Value, op: Op) -> Option<[Value; N]> {
-        let node = &self.func[value];
-        node.args[..].try_into().ok().filter(|_| node.op == op)
-    }
-
-    /// The other operand and the bits of the constant, if a value is this operation with a constant.
-    fn with_constant(&self, value: Value, op: BinaryOp) -> Option<(Value, u64)> {
-        let [a, b] = self.operands(value, Op::Binary(op))?;
-        let (a, b) = if op.is_commutative() { self.constant_last(a, b) } else { (a, b) };
-        Some((a, self.func.as_const(b)?))
-    }
-
-    fn constant_last(&self, a: Value, b: Value) -> (Value, Value) {
-        if self.func.as_const(a).is_some() { (b, a) } else { (a, b) }
-    }
-
-    /// What a value is the bitwise complement of.
-    fn complemented(&self, value: Value) -> Option<Value> {
-        let (x, bits) = self.with_constant(value, BinaryOp::Xor)?;
-        (bits == self.func.ty(value).mask()).then_some(x)
     }
 }
 
