@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
-use crate::{End, Ring, Rings};
+use crate::watchers::Watchers;
+use crate::{End, Ring, Rings, Shape};
 
 /// Stands for an empty reservation: no packet gets this number.
 const NO_PACKETS: u64 = 1 << 63;
@@ -17,16 +18,15 @@ const NO_PACKETS: u64 = 1 << 63;
 pub struct Pipe {
     rings: Rings,
     shared: AtomicBool,
-    /// Also guards the ring.
-    state: Mutex<State>,
+    /// Both by [`End`].
+    reservations: [Reservations; 2],
+    watchers: [Watchers; 2],
 }
 
+/// The packets that the counter of one end has not passed yet, oldest first. The lock also guards that counter.
 #[derive(Default)]
-struct State {
-    watchers: Watchers,
-    /// For each end, the packets that the ring's counter has not passed yet, oldest first.
-    reservations: [VecDeque<Reservation>; 2],
-}
+#[repr(align(128))]
+struct Reservations(Mutex<VecDeque<Reservation>>);
 
 struct Reservation {
     first: u64,
@@ -34,42 +34,23 @@ struct Reservation {
     is_committed: bool,
 }
 
-impl State {
-    fn reserve(&mut self, ring: Ring, end: End, count: u64) -> Option<u64> {
-        let (reservations, passed) = (&mut self.reservations[end as usize], ring.counter(end).load(Relaxed));
-        let first = reservations.back().map_or(passed, |last| last.first + last.count);
-        if ring.available(end).saturating_sub(first.wrapping_sub(passed)) < count {
-            return None;
-        }
-        reservations.push_back(Reservation { first, count, is_committed: false });
-        Some(first)
+fn reserve(reservations: &mut VecDeque<Reservation>, ring: Ring, end: End, count: u64) -> Option<u64> {
+    let passed = ring.counter(end).load(Relaxed);
+    let first = reservations.back().map_or(passed, |last| last.first + last.count);
+    if ring.available(end).saturating_sub(first - passed) < count {
+        return None;
     }
-
-    /// The other end sees packets in the order in which they were reserved.
-    fn commit(&mut self, ring: Ring, end: End, first: u64) {
-        let reservations = &mut self.reservations[end as usize];
-        if let Ok(index) = reservations.binary_search_by_key(&first, |reservation| reservation.first) {
-            reservations[index].is_committed = true;
-        }
-        while let Some(oldest) = reservations.pop_front_if(|oldest| oldest.is_committed) {
-            ring.counter(end).store(oldest.first + oldest.count, Relaxed);
-        }
-    }
+    reservations.push_back(Reservation { first, count, is_committed: false });
+    Some(first)
 }
 
-/// Those who want to know when a packet moves.
-#[derive(Default)]
-pub(crate) struct Watchers(Vec<Waker>);
-
-impl Watchers {
-    /// Gives those to wake once the lock is released, or notes one more.
-    pub fn after_attempt(&mut self, moved: bool, waker: Option<&Waker>) -> Vec<Waker> {
-        if moved {
-            return std::mem::take(&mut self.0);
-        }
-        let new = waker.filter(|waker| !self.0.iter().any(|known| known.will_wake(waker)));
-        self.0.extend(new.cloned());
-        Vec::new()
+/// The other end sees packets in the order in which they were reserved.
+fn commit(reservations: &mut VecDeque<Reservation>, ring: Ring, end: End, first: u64) {
+    if let Ok(index) = reservations.binary_search_by_key(&first, |reservation| reservation.first) {
+        reservations[index].is_committed = true;
+    }
+    while let Some(oldest) = reservations.pop_front_if(|oldest| oldest.is_committed) {
+        ring.counter(end).store(oldest.first + oldest.count, Release);
     }
 }
 
@@ -82,10 +63,11 @@ impl Wake for Unpark {
 }
 
 impl Pipe {
-    /// Unless the pipe is `shared`, a device that runs all kernels on one thread may bypass its lock.
+    /// Unless the pipe is `shared`, a device that runs all kernels on one thread may bypass its locks.
     pub fn new(capacity: u32, packet_size: u32, shared: bool) -> Option<Arc<Self>> {
-        let rings = Rings::new(&[(1, capacity, packet_size)]).ok()?.pop()?;
-        let pipe = Arc::new(Self { rings, shared: shared.into(), state: Mutex::default() });
+        let rings = Rings::new(&[Shape { count: 1, capacity, packet_size }]).ok()?.pop()?;
+        let (reservations, watchers) = Default::default();
+        let pipe = Arc::new(Self { rings, shared: shared.into(), reservations, watchers });
         let header = pipe.ring().header();
         header.transfer.store(transfer_for_kernel as *mut _, Relaxed);
         header.pipe.store(Arc::as_ptr(&pipe) as *mut _, Relaxed);
@@ -102,11 +84,12 @@ impl Pipe {
         self.rings.get(0)
     }
 
-    pub fn is_shared(&self) -> bool {
-        self.shared.load(Relaxed)
+    /// The pipe that a ring belongs to, if other threads may use that.
+    pub fn shared(ring: Ring<'_>) -> Option<&Self> {
+        Self::of(ring).filter(|pipe| pipe.shared.load(Relaxed))
     }
 
-    /// Has later launches take the lock, as reservations need.
+    /// Has later launches take the locks, as reservations need.
     pub fn share(&self) {
         self.shared.store(true, Relaxed);
     }
@@ -118,56 +101,96 @@ impl Pipe {
 
     /// If the packet cannot move, `waker` learns when that may have changed.
     pub fn transfer_or_watch(&self, end: End, packet: &mut [u8], waker: Option<&Waker>) -> bool {
-        let (mut state, ring) = (self.state.lock(), self.ring());
-        let number = state.reserve(ring, end, 1);
-        if let Some(number) = number {
-            // SAFETY: the packet has just been reserved.
-            unsafe { ring.copy(end, number, packet) };
-            state.commit(ring, end, number);
+        let moved = self.watchers[end as usize].attempt(waker, || self.move_packet(end, packet));
+        if moved {
+            self.watchers[end.other() as usize].wake();
         }
-        Self::wake(state, number.is_some(), waker);
-        number.is_some()
+        moved
+    }
+
+    fn move_packet(&self, end: End, packet: &mut [u8]) -> bool {
+        let (mut reservations, ring) = (self.reservations[end as usize].0.lock(), self.ring());
+        if reservations.is_empty() {
+            // SAFETY: the lock keeps other threads from this end.
+            return unsafe { ring.transfer(end, packet) };
+        }
+        let Some(number) = reserve(&mut reservations, ring, end, 1) else { return false };
+        // SAFETY: the packet has just been reserved.
+        unsafe { ring.copy(end, number, packet) };
+        commit(&mut reservations, ring, end, number);
+        true
+    }
+
+    /// Whether a packet could move. If not, `waker` learns when a call on this pipe may have changed that.
+    pub fn is_ready_or_watch(&self, end: End, waker: Option<&Waker>) -> bool {
+        self.watchers[end as usize].attempt(waker, || self.ring().available(end) > 0)
     }
 
     /// Sets packets aside, if there are enough, and gives the number of the first. The caller then reads or writes
     /// their [`Ring::slot`]s, and commits them.
     pub fn reserve(&self, end: End, count: u64) -> Option<u64> {
-        if count == 0 { Some(NO_PACKETS) } else { self.state.lock().reserve(self.ring(), end, count) }
+        if count == 0 {
+            return Some(NO_PACKETS);
+        }
+        reserve(&mut self.reservations[end as usize].0.lock(), self.ring(), end, count)
     }
 
     pub fn commit(&self, end: End, first: u64) {
-        let mut state = self.state.lock();
-        state.commit(self.ring(), end, first);
-        Self::wake(state, true, None);
-    }
-
-    fn wake(mut state: MutexGuard<State>, moved: bool, waker: Option<&Waker>) {
-        let woken = state.watchers.after_attempt(moved, waker);
-        drop(state);
-        woken.into_iter().for_each(Waker::wake);
+        commit(&mut self.reservations[end as usize].0.lock(), self.ring(), end, first);
+        self.watchers[end.other() as usize].wake();
     }
 }
 
 /// What [`crate::lower_for_cpu`] calls.
+///
+/// # Safety
+/// `packet` has `bytes` bytes, which no other thread uses.
 unsafe extern "C" fn transfer_for_kernel(ring: Ring, packet: *mut u8, bytes: usize, write: u64, blocking: u64) -> u64 {
     let Some(pipe) = Pipe::of(ring) else { return 0 };
     let end = if write == 0 { End::Read } else { End::Write };
-    // SAFETY: the generated code passes a temporary of this size.
+    // SAFETY: as the caller promises.
     let packet = unsafe { std::slice::from_raw_parts_mut(packet, bytes) };
     let moved = pipe.transfer(end, packet);
     if moved || blocking == 0 {
         return moved.into();
     }
+    sleep_until(|waker| pipe.transfer_or_watch(end, packet, Some(waker)));
+    1
+}
+
+fn sleep_until(mut succeeds: impl FnMut(&Waker) -> bool) {
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    while !pipe.transfer_or_watch(end, packet, Some(&waker)) {
+    while !succeeds(&waker) {
         thread::park();
     }
-    1
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{End, Pipe};
+    use std::task::Waker;
+
+    use super::{End, Pipe, sleep_until};
+    use crate::Stream;
+
+    /// Both threads sleep whenever they cannot go on, so one lost wake-up would stop them for good.
+    fn pass_numbers(transfer: impl Fn(End, &mut [u8], &Waker) -> bool + Sync) {
+        let pass = |end, number: u32| {
+            let mut packet = number.to_le_bytes();
+            sleep_until(|waker| transfer(end, &mut packet, waker));
+            u32::from_le_bytes(packet)
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| (0..20_000).for_each(|number| _ = pass(End::Write, number)));
+            assert!((0..20_000).all(|number| pass(End::Read, 0) == number));
+        });
+    }
+
+    #[test]
+    fn packets_pass_between_threads_in_order() {
+        let (pipe, stream) = (Pipe::new(3, 4, true).unwrap(), Stream::default());
+        pass_numbers(|end, packet, waker| pipe.transfer_or_watch(end, packet, Some(waker)));
+        pass_numbers(|end, packet, waker| stream.transfer(end, packet, Some(waker)));
+    }
 
     #[test]
     fn the_other_end_sees_reserved_packets_once_all_earlier_ones_are_committed() {

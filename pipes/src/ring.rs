@@ -2,9 +2,10 @@
 
 use std::alloc::{self, Layout};
 use std::ffi::c_void;
+use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,10 +48,10 @@ pub(crate) fn slots(capacity: u32) -> u64 {
     (u64::from(capacity) + u64::from(capacity <= 4)).next_power_of_two()
 }
 
-/// A view of a ring. Moving packets needs outside synchronisation; looking at the counters does not.
+/// A view of a ring. One thread at a time may move packets at each end; any may look at the counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub struct Ring<'a>(NonNull<Header>, std::marker::PhantomData<&'a ()>);
+pub struct Ring<'a>(NonNull<Header>, PhantomData<&'a ()>);
 
 impl<'a> Ring<'a> {
     /// # Safety
@@ -58,7 +59,7 @@ impl<'a> Ring<'a> {
     #[inline]
     pub unsafe fn at(address: usize) -> Self {
         // SAFETY: no ring lies at address zero.
-        Self(unsafe { NonNull::new_unchecked(address as *mut Header) }, std::marker::PhantomData)
+        Self(unsafe { NonNull::new_unchecked(address as *mut Header) }, PhantomData)
     }
 
     /// The distance between the rings of an array.
@@ -90,7 +91,7 @@ impl<'a> Ring<'a> {
     /// How many packets the ring holds.
     #[inline]
     pub fn fill(self) -> u64 {
-        self.header().written.load(Relaxed).saturating_sub(self.header().read.load(Relaxed))
+        self.header().written.load(Acquire).saturating_sub(self.header().read.load(Acquire))
     }
 
     /// Grows with every packet that enters or leaves.
@@ -139,23 +140,20 @@ impl<'a> Ring<'a> {
     /// Where the packet with this number lies.
     pub fn slot(self, number: u64) -> *mut u8 {
         let header = self.header();
-        self.0
-            .as_ptr()
-            .wrapping_add(1)
-            .cast::<u8>()
-            .wrapping_add(((number & u64::from(header.mask)) * u64::from(header.packet_size)) as usize)
+        let offset = (number & u64::from(header.mask)) * u64::from(header.packet_size);
+        self.0.as_ptr().cast::<u8>().wrapping_add(size_of::<Header>() + offset as usize)
     }
 
     /// Moves one packet, or its first bytes, and says whether it could.
     ///
     /// # Safety
-    /// No other thread moves packets meanwhile.
+    /// No other thread moves packets at this end meanwhile.
     pub unsafe fn transfer(self, end: End, packet: &mut [u8]) -> bool {
         if self.available(end) == 0 {
             return false;
         }
         let number = self.counter(end).load(Relaxed);
-        // SAFETY: as the caller promises.
+        // SAFETY: the other end keeps away from this packet until the counter has passed it.
         unsafe { self.copy(end, number, packet) };
         self.counter(end).store(number + 1, Release);
         true
@@ -168,6 +166,24 @@ impl<'a> Ring<'a> {
         let (from, to) = if end == End::Read { (slot, own) } else { (own, slot) };
         // SAFETY: the copy stays within both packets.
         unsafe { ptr::copy_nonoverlapping(from, to, packet.len().min(self.packet_size())) };
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub count: usize,
+    pub capacity: u32,
+    pub packet_size: u32,
+}
+
+impl Shape {
+    fn stride(&self) -> usize {
+        Ring::stride(self.capacity, self.packet_size) as usize
+    }
+
+    /// With the ring that is out of range.
+    fn bytes(&self) -> usize {
+        self.stride().saturating_mul(self.count).saturating_add(size_of::<Header>())
     }
 }
 
@@ -188,21 +204,19 @@ unsafe impl Send for Block {}
 unsafe impl Sync for Block {}
 
 impl Rings {
-    /// An array for each count, capacity and packet size. They lie in a row, so that code can reach all from the first
-    /// in any process. If there is not enough memory, gives the index of the largest.
-    pub fn new(shapes: &[(usize, u32, u32)]) -> Result<Vec<Self>, usize> {
-        let stride = |&(_, capacity, packet_size): &(usize, u32, u32)| Ring::stride(capacity, packet_size) as usize;
-        let size = |shape| stride(shape).saturating_mul(shape.0).saturating_add(size_of::<Header>());
-        let total = shapes.iter().map(size).fold(size_of::<Header>(), usize::saturating_add);
-        let largest = || (0..shapes.len()).max_by_key(|&index| size(&shapes[index])).unwrap_or(0);
+    /// An array for each shape. They lie in a row, so that code can reach all from the first in any process.
+    /// If there is not enough memory, gives the index of the largest.
+    pub fn new(shapes: &[Shape]) -> Result<Vec<Self>, usize> {
+        let total = shapes.iter().map(Shape::bytes).fold(size_of::<Header>(), usize::saturating_add);
+        let largest = || (0..shapes.len()).max_by_key(|&index| shapes[index].bytes()).unwrap_or(0);
         let layout = Layout::from_size_align(total, align_of::<Header>()).map_err(|_| largest())?;
         // SAFETY: the size is not zero.
         let block = Arc::new(Block(NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(largest)?, layout));
         let mut end = 0;
-        let place = |shape| {
-            let rings = Self { block: block.clone(), offset: end, stride: stride(shape), count: shape.0 };
-            end += size(shape);
-            rings.write_headers(shape.1, shape.2);
+        let place = |shape: &Shape| {
+            let rings = Self { block: block.clone(), offset: end, stride: shape.stride(), count: shape.count };
+            end += shape.bytes();
+            rings.write_headers(shape.capacity, shape.packet_size);
             rings
         };
         Ok(shapes.iter().map(place).collect())

@@ -1,24 +1,23 @@
 //! A program as it lives on one board: its design, its channels and its files.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use tandem_cpu::CompiledKernel;
 use tandem_ir::{ChannelId, Hint, HintArg, Module};
-use tandem_pipes::{End, Ring, Rings, Stream};
-use tandem_runtime::device::{Arg, Launch, Stall};
-use tandem_services::check::{Checked, State};
+use tandem_pipes::{End, Ring, Rings, Shape, Stream};
+use tandem_runtime::device::Stall;
 
 use crate::DepthMode;
 use crate::design::{Design, Target, channel_name};
 use crate::files::IoFile;
-use crate::lower::{Site, SiteKind};
 use crate::timing::Timed;
 
-type SharedFile = Arc<Mutex<IoFile>>;
+/// A warning names this many of the channels that still hold data.
+const MAX_LEFTOVERS: usize = 4;
+
+pub type SharedFile = Arc<Mutex<IoFile>>;
 
 pub struct Circuit {
     pub module: Arc<Module>,
@@ -28,50 +27,12 @@ pub struct Circuit {
     pub streams: PrimaryMap<ChannelId, Option<Arc<Stream>>>,
     depth_mode: DepthMode,
     pub timed: Option<Timed>,
-    files: Vec<(String, End, SharedFile)>,
+    /// By path and direction.
+    files: Vec<((String, End), SharedFile)>,
     /// The units whose last launch failed.
     pub failed: Mutex<FxHashSet<usize>>,
     /// The scheduler's answer to the last question of a waiting host.
     pub stall: Mutex<Option<Stall>>,
-}
-
-/// A kernel that is compiled for the scheduler.
-pub struct Code {
-    pub kernel: CompiledKernel,
-    pub sites: Vec<Site>,
-}
-
-impl Code {
-    pub fn watches_memory(&self) -> bool {
-        self.sites.iter().any(|site| matches!(site.kind, SiteKind::Loop { watches_memory: true }))
-    }
-}
-
-/// All that a task needs to start. The copies of an autorun kernel share one.
-pub struct Job {
-    pub circuit: Arc<Circuit>,
-    pub code: Arc<Code>,
-    pub launch: Launch,
-    pub checks: State,
-    pub links: Vec<Link>,
-}
-
-/// Transfers at this end of the rings at these addresses do not use the rings.
-pub struct Link {
-    pub rings: Range<usize>,
-    pub end: End,
-    pub outside: Outside,
-}
-
-pub enum Outside {
-    File(SharedFile),
-    Stream(Arc<Stream>),
-}
-
-impl Link {
-    pub fn is_stream(&self) -> bool {
-        matches!(self.outside, Outside::Stream(_))
-    }
 }
 
 /// The file that an `io` attribute on a pipe parameter names.
@@ -102,28 +63,44 @@ impl Circuit {
             failed: Mutex::default(),
             stall: Mutex::default(),
         };
-        let channels = &circuit.module.channels;
-        let shapes = channels.iter().map(|(id, each)| (each.count() as usize, circuit.capacity(id), each.packet_size));
-        let rings = Rings::new(&Vec::from_iter(shapes)).map_err(|index| {
-            let channel = &channels[ChannelId::from_u32(index as u32)];
-            let place = circuit.module.locate(channel.pos);
+        circuit.rings = circuit.allocate_rings()?;
+        circuit.streams = circuit.module.channels.keys().map(|id| circuit.outside_symbol(id).map(&stream)).collect();
+        circuit.add_files();
+        Ok(circuit)
+    }
+
+    fn allocate_rings(&self) -> Result<PrimaryMap<ChannelId, Rings>, String> {
+        let shapes = self.module.channels.iter().map(|(id, channel)| Shape {
+            count: channel.count() as usize,
+            capacity: self.capacity(id),
+            packet_size: channel.packet_size,
+        });
+        Rings::new(&Vec::from_iter(shapes)).map(PrimaryMap::from_iter).map_err(|index| {
+            let channel = &self.module.channels[ChannelId::from_u32(index as u32)];
+            let place = self.module.locate(channel.pos);
             format!("error: {place}: there is not enough memory for channel `{}`\n", channel.name)
-        })?;
-        circuit.rings = rings.into_iter().collect();
-        for (id, channel) in channels {
-            let lacks = |end| circuit.design.peers(&circuit.module, id, None, end).is_empty();
-            let symbol = channel.symbol.as_ref().or(channel.host_name.as_ref()).filter(|_| channel.io.is_none());
-            circuit.streams.push(symbol.filter(|_| lacks(End::Read) || lacks(End::Write)).map(|symbol| stream(symbol)));
-        }
-        for unit in 0..circuit.design.units.len() {
-            for port in circuit.design.ports(unit) {
-                let path = circuit.path(circuit.design.units[unit].kernel, port.target);
-                if let Some(path) = path.filter(|path| circuit.file(path, port.end).is_none()) {
-                    circuit.files.push((path.to_owned(), port.end, Arc::new(Mutex::new(IoFile::new(path, port.end)))));
+        })
+    }
+
+    /// The name by which the host or another program finds a SYCL pipe that lacks a kernel at one end.
+    fn outside_symbol(&self, id: ChannelId) -> Option<&str> {
+        let channel = &self.module.channels[id];
+        let lacks = |end| self.design.peers(&self.module, id, None, end).is_empty();
+        let symbol = channel.symbol.as_deref().or(channel.host_name.as_deref())?;
+        (channel.io.is_none() && (lacks(End::Read) || lacks(End::Write))).then_some(symbol)
+    }
+
+    fn add_files(&mut self) {
+        for (index, unit) in self.design.units.iter().enumerate() {
+            for port in self.design.ports(index) {
+                if let Some(path) = self.path(unit.kernel, port.target)
+                    && self.file(path, port.end).is_none()
+                {
+                    let file = Arc::new(Mutex::new(IoFile::new(path, port.end)));
+                    self.files.push(((path.to_owned(), port.end), file));
                 }
             }
         }
-        Ok(circuit)
     }
 
     /// A channel without a depth still holds the one packet that is being handed over.
@@ -153,21 +130,22 @@ impl Circuit {
         declared.io.is_none() && declared.packet_size == bytes && self.streams[channel].is_none()
     }
 
-    fn path(&self, kernel: usize, target: Target) -> Option<&str> {
+    /// The file that stands behind a port of a kernel.
+    pub fn path(&self, kernel: usize, target: Target) -> Option<&str> {
         match target {
             Target::Channel(channel, _) => self.module.channels[channel].io.as_deref(),
             Target::Pipe(param) => io_attribute(&self.module.kernels[kernel].params[param].hints),
         }
     }
 
-    fn file(&self, path: &str, end: End) -> Option<&SharedFile> {
-        self.files.iter().find(|file| file.0 == path && file.1 == end).map(|file| &file.2)
+    pub fn file(&self, path: &str, end: End) -> Option<&SharedFile> {
+        self.files.iter().find(|((known, at), _)| known == path && *at == end).map(|(_, file)| file)
     }
 
     /// Writes what it can of the buffered output, and says whether that was anything.
     /// A kernel learns of an error when it next writes, or ends.
     pub fn flush_files(&self) -> bool {
-        self.files.iter().fold(false, |moved, (_, _, file)| {
+        self.files.iter().fold(false, |moved, (_, file)| {
             let mut file = file.lock();
             let before = file.unwritten();
             _ = file.flush();
@@ -177,17 +155,17 @@ impl Circuit {
 
     /// The channel of a ring, with the index of its element.
     pub fn locate(&self, ring: Ring) -> Option<(ChannelId, u64)> {
-        self.rings.iter().find_map(|(channel, rings)| Some((channel, rings.index_of(ring.address())? as u64)))
+        let arrays = self.rings.values().as_slice();
+        let array = arrays.partition_point(|rings| rings.get(0).address() <= ring.address()).checked_sub(1)?;
+        Some((ChannelId::from_u32(array as u32), arrays[array].index_of(ring.address())? as u64))
     }
 
     pub fn describe_stray_index(&self, ring: Ring) -> String {
-        let channel = self.locate(ring).map(|(channel, _)| &self.module.channels[channel]);
-        let shape: String =
-            channel.iter().flat_map(|channel| &channel.dimensions).map(|length| format!("[{length}]")).collect();
-        format!(
-            "uses an index that is out of range for channel `{}{shape}`",
-            channel.map_or("", |channel| &channel.name)
-        )
+        let declaration = self.locate(ring).map(|(channel, _)| {
+            let channel = &self.module.channels[channel];
+            channel.dimensions.iter().fold(channel.name.clone(), |text, length| format!("{text}[{length}]"))
+        });
+        format!("uses an index that is out of range for channel `{}`", declaration.unwrap_or_default())
     }
 
     /// One line about the packets that nobody read.
@@ -198,70 +176,10 @@ impl Circuit {
             .flat_map(|(id, rings)| rings.iter().zip(0..).map(move |(ring, index)| (id, index, ring.fill())));
         let left: Vec<_> = elements.filter(|(_, _, fill)| *fill > 0).collect();
         let describe = |&(id, index, fill): &_| format!("{fill} in `{}`", channel_name(&self.module, id, Some(index)));
-        let mut parts: Vec<_> = left.iter().take(4).map(describe).collect();
-        parts.extend((left.len() > 4).then(|| format!("and some in {} more", left.len() - 4)));
+        let mut parts: Vec<_> = left.iter().take(MAX_LEFTOVERS).map(describe).collect();
+        parts.extend((left.len() > MAX_LEFTOVERS).then(|| format!("and some in {} more", left.len() - MAX_LEFTOVERS)));
         (!left.is_empty()).then(|| {
             format!("warning: the program was released with unread data left in its channels: {}", parts.join(", "))
         })
-    }
-}
-
-impl Job {
-    pub fn new(circuit: &Arc<Circuit>, Checked { code, launch, state }: Checked<Code>, unit: usize) -> Self {
-        let mut job = Self { circuit: circuit.clone(), code, launch, checks: state, links: Vec::new() };
-        for port in circuit.design.ports(unit) {
-            let file = circuit.path(job.launch.kernel, port.target).and_then(|path| circuit.file(path, port.end));
-            let outside = match port.target {
-                Target::Channel(channel, _) if let Some(stream) = &circuit.streams[channel] => {
-                    Outside::Stream(stream.clone())
-                }
-                _ if let Some(file) = file => Outside::File(file.clone()),
-                _ => continue,
-            };
-            let addresses: Vec<_> = job.rings(port.target).iter().map(|ring| ring.address()).collect();
-            let rings = addresses.first().zip(addresses.last()).map_or(0..0, |(&first, &last)| first..last + 1);
-            job.links.push(Link { rings, end: port.end, outside });
-        }
-        job
-    }
-
-    pub fn kernel(&self) -> &tandem_ir::Kernel {
-        &self.circuit.module.kernels[self.launch.kernel]
-    }
-
-    pub fn is_same_kernel(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.circuit, &other.circuit) && self.launch.kernel == other.launch.kernel
-    }
-
-    /// The rings that a port of the kernel may use.
-    pub fn rings(&self, target: Target) -> Vec<Ring<'_>> {
-        match target {
-            Target::Channel(channel, Some(index)) => vec![self.circuit.rings[channel].get(index as usize)],
-            Target::Channel(channel, None) => self.circuit.rings[channel].iter().collect(),
-            Target::Pipe(param) => Vec::from_iter(pipe_ring(&self.launch, param)),
-        }
-    }
-
-    pub fn outside(&self, ring: Ring, end: End) -> Option<&Outside> {
-        self.links.iter().find(|link| link.end == end && link.rings.contains(&ring.address())).map(|link| &link.outside)
-    }
-
-    /// Opens the kernel's files. One that the design also writes is emptied first, so that no earlier run is read.
-    pub fn open_files(&self) -> Result<(), String> {
-        for link in &self.links {
-            let Outside::File(file) = &link.outside else { continue };
-            let path = file.lock().path.clone();
-            self.circuit.file(&path, End::Write).into_iter().chain([file]).try_for_each(|file| file.lock().open())?;
-        }
-        Ok(())
-    }
-}
-
-/// The ring of a pipe argument.
-pub fn pipe_ring(launch: &Launch, param: usize) -> Option<Ring<'_>> {
-    match launch.args[param] {
-        // SAFETY: the runtime keeps the pipes of a launch while the launch is in use.
-        Arg::Pipe(address) => Some(unsafe { Ring::at(address) }),
-        _ => None,
     }
 }

@@ -8,6 +8,7 @@ mod circuit;
 mod design;
 mod diagnose;
 mod files;
+mod job;
 mod lower;
 mod program;
 mod schedule;
@@ -31,6 +32,7 @@ pub use timing::Timing;
 use crate::circuit::Circuit;
 use crate::program::EmulatedProgram;
 use crate::schedule::Mailbox;
+use crate::timing::Timed;
 
 /// One emulated FPGA.
 #[derive(Default)]
@@ -106,7 +108,7 @@ impl Device for Board {
     fn load_into(&self, mut module: Arc<Module>, family: usize) -> Result<Arc<dyn DeviceProgram>, String> {
         let mailbox = self.mailbox_for(&module);
         let checks = check::level(Level::Bounds);
-        let timed = self.timing.as_ref().map(|timing| timing.instrument(Arc::make_mut(&mut module))).transpose()?;
+        let timed = self.timing.as_ref().map(|timing| Timed::new(timing, Arc::make_mut(&mut module))).transpose()?;
         let circuit = Circuit::new(check::prepare(module, checks), self.depth_mode(), timed, |symbol| {
             self.stream(family, symbol)
         })?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tandem_cpu::{CpuProgram, Image};
+use tandem_fpga_model::kernel_name;
 use tandem_ir::{ChannelId, GlobalId, ParamKind};
 use tandem_pipes::{Pipe, Stream};
 use tandem_runtime::device::{Completion, Dataflow, DeviceProgram, HostWait, Launch, NdRange, Stall};
@@ -15,8 +16,9 @@ use tandem_runtime::modelled::Span;
 use tandem_runtime::{os, parallel};
 use tandem_services::check::Level;
 
-use crate::circuit::{Circuit, Job, io_attribute, pipe_ring};
+use crate::circuit::{Circuit, io_attribute};
 use crate::design::Stage;
+use crate::job::{Job, pipe_ring};
 use crate::lower::{Lowering, Variant};
 use crate::schedule::{Launched, Mailbox, Order};
 
@@ -83,20 +85,11 @@ impl EmulatedProgram {
     fn prepare(&self, mut launch: Launch) -> Result<Job, String> {
         let stage = self.stage(launch.kernel).expect("the scheduler only takes stages");
         let local = *launch.range.local.get_or_insert(row_major_group(launch.range.global));
-        let params = self.circuit.module.kernels[launch.kernel].params.iter().enumerate();
-        let needs_calls = |(index, param): &(usize, &tandem_ir::Param)| {
-            let (ParamKind::Pipe { packet_size, .. }, Some(ring)) = (&param.kind, pipe_ring(&launch, *index)) else {
-                return false;
-            };
-            let shared = Pipe::of(ring).is_some_and(Pipe::is_shared);
-            shared || io_attribute(&param.hints).is_some() || ring.packet_size() != *packet_size as usize
-        };
-        let called_pipes = params.filter(needs_calls).map(|(index, _)| index).collect();
         let variant = Variant {
             kernel: launch.kernel,
             single: launch.range.global == [1; 3],
             grouped: local != [1; 3],
-            called_pipes,
+            called_pipes: self.called_pipes(&launch),
         };
         let cached = self.compiled.lock().get(&variant).cloned();
         let lowering = cached.map_or_else(|| self.lower(stage, variant), Ok)?;
@@ -106,6 +99,20 @@ impl EmulatedProgram {
         Ok(Job::new(&self.circuit, checked, stage.units.start))
     }
 
+    fn called_pipes(&self, launch: &Launch) -> Vec<usize> {
+        let params = &self.circuit.module.kernels[launch.kernel].params;
+        let needs_calls = |&index: &usize| {
+            let (ParamKind::Pipe { packet_size, .. }, Some(ring)) = (&params[index].kind, pipe_ring(launch, index))
+            else {
+                return false;
+            };
+            Pipe::shared(ring).is_some()
+                || io_attribute(&params[index].hints).is_some()
+                || ring.packet_size() != *packet_size as usize
+        };
+        (0..params.len()).filter(needs_calls).collect()
+    }
+
     /// In a timed run, a launch whose work-items run on all cores, and only add up their iterations.
     ///
     /// # Safety
@@ -113,17 +120,16 @@ impl EmulatedProgram {
     unsafe fn tallied(&self, launch: Launch, Launched { span, done, .. }: Launched, tallies: GlobalId) -> Order {
         let (circuit, plain, address) = (self.circuit.clone(), self.plain.clone(), self.image.address_of(tallies));
         Order::Direct(Box::new(move || {
-            let (timed, kernel) =
-                (circuit.timed.as_ref().expect("only timed kernels tally"), &circuit.module.kernels[launch.kernel]);
-            let (number, _) =
-                timed.enrol(&circuit, launch.kernel, kernel.label.as_ref().unwrap_or(&kernel.name).clone());
+            let timed = circuit.timed.as_ref().expect("only timed kernels tally");
+            let name = kernel_name(&circuit.module.kernels[launch.kernel]).to_owned();
+            let (number, _) = timed.enrol(&circuit, launch.kernel, name);
             timed.timing.launch(number, span.as_deref());
-            // SAFETY: as the caller promises. The tallies are words of the program's image, and this thread makes the
-            // kernel's launches one at a time.
-            let (outcome, rows) = unsafe {
-                let words = circuit.module.globals[tallies].size as usize / 8;
-                (os::guarded(|| plain.launch(&launch)), std::slice::from_raw_parts_mut(address as *mut u64, words))
-            };
+            // SAFETY: as the caller promises.
+            let outcome = os::guarded(|| unsafe { plain.launch(&launch) });
+            let words = circuit.module.globals[tallies].size as usize / size_of::<u64>();
+            // SAFETY: the tallies are aligned words of the image, which `plain` keeps. Only this kernel uses them, and
+            // the scheduler makes its launches one at a time.
+            let rows = unsafe { std::slice::from_raw_parts_mut(address as *mut u64, words) };
             let items = launch.range.global.iter().product();
             timed.timing.timeline.lock().run_items(number, &timed.model.kernels[launch.kernel], items, rows);
             rows.fill(0);

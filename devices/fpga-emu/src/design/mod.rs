@@ -2,6 +2,7 @@
 
 mod outline;
 mod ports;
+mod rules;
 
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
+use tandem_fpga_model::kernel_name;
 use tandem_ir::{ChannelId, Function, Module};
 use tandem_pipes::End;
 use tandem_runtime::parallel;
@@ -17,10 +19,6 @@ pub use outline::outline;
 pub use ports::{Port, Sources, Target};
 
 use crate::lower;
-
-/// Each compute unit has a stack with two memory mappings, of which Linux allows a process about 65,000.
-const MAX_UNITS: u64 = 20_000;
-const MAX_CHANNELS: u64 = 1 << 20;
 
 /// One copy of a kernel. Only autorun kernels have several.
 #[derive(Clone, Copy)]
@@ -50,7 +48,7 @@ pub struct Design {
 impl Design {
     /// The error is text for the build log.
     pub fn new(module: &Module) -> Result<Self, String> {
-        check_size(module)?;
+        rules::check_size(module)?;
         let mut design =
             Self { stages: Vec::new(), units: Vec::new(), graph: DiGraph::new(), targets: FxHashMap::default() };
         let interacts = lower::functions_that(module, |function| {
@@ -66,23 +64,24 @@ impl Design {
             let stage = flat.map(|flat| design.add_stage(index, copies(kernel), flat));
             design.stages.push(stage);
         }
-        for stage in design.stages.iter().flatten().filter(|stage| stage.has_ports) {
+        design.add_ports(module);
+        rules::check_owners(&design, module)?;
+        Ok(design)
+    }
+
+    fn add_ports(&mut self, module: &Module) {
+        for stage in self.stages.iter().flatten().filter(|stage| stage.has_ports) {
             let finder = ports::Finder::new(module, &stage.flat);
             for unit in stage.units.clone() {
-                for port in finder.ports(design.units[unit].id) {
+                for port in finder.ports(self.units[unit].id) {
                     let target =
-                        *design.targets.entry(port.target).or_insert_with(|| design.graph.add_node(Some(port.target)));
-                    let (from, to) = if port.end == End::Write {
-                        (NodeIndex::new(unit), target)
-                    } else {
-                        (target, NodeIndex::new(unit))
-                    };
-                    design.graph.add_edge(from, to, port);
+                        *self.targets.entry(port.target).or_insert_with(|| self.graph.add_node(Some(port.target)));
+                    let unit = NodeIndex::new(unit);
+                    let (from, to) = if port.end == End::Write { (unit, target) } else { (target, unit) };
+                    self.graph.add_edge(from, to, port);
                 }
             }
         }
-        design.check_owners(module)?;
-        Ok(design)
     }
 
     fn add_stage(&mut self, kernel: usize, [nx, ny, nz]: [u64; 3], flat: Function) -> Stage {
@@ -145,67 +144,13 @@ impl Design {
         let kernel = &module.kernels[kernel];
         let dimensions = copies(kernel).iter().rposition(|&count| count > 1).map_or(0, |last| last + 1);
         let id: Vec<_> = id[..dimensions].iter().map(u64::to_string).collect();
-        let name = kernel.label.as_ref().unwrap_or(&kernel.name);
-        if id.is_empty() { name.clone() } else { format!("{name}({})", id.join(",")) }
-    }
-
-    /// In hardware a channel is a wire from one kernel to one other. SYCL's compiler adds arbiters instead.
-    fn check_owners(&self, module: &Module) -> Result<(), String> {
-        let mut errors = Vec::new();
-        for &target in self.graph.node_weights().flatten() {
-            let Target::Channel(channel, index) = target else { continue };
-            if module.channels[channel].symbol.is_some() {
-                continue;
-            }
-            let name = channel_name(module, channel, index);
-            for (end, verb) in [(End::Write, "writes"), (End::Read, "reads")] {
-                let mut users: Vec<_> = self.users(target, end).filter(|(_, port)| port.certain).collect();
-                users.sort_by_key(|(unit, _)| *unit);
-                let Some(&(first, first_port)) = users.first() else { continue };
-                let (at, kernel) = (module.locate(first_port.pos), self.unit_name(module, first));
-                if module.channels[channel].io.is_some() && module.kernels[self.units[first].kernel].autorun {
-                    errors
-                        .push(format!("error: {at}: autorun kernel `{kernel}` cannot use the I/O channel `{name}`\n"));
-                }
-                if let Some(&(second, port)) = users.iter().find(|(unit, _)| *unit != first && index.is_some()) {
-                    let (here, second) = (module.locate(port.pos), self.unit_name(module, second));
-                    errors.push(format!(
-                        "error: {here}: kernel `{second}` {verb} channel `{name}`, and so does `{kernel}` at {at}; \
-                         a channel joins one writing kernel to one reading kernel\n"
-                    ));
-                }
-            }
-        }
-        if errors.is_empty() { Ok(()) } else { Err(errors.into_iter().take(20).collect()) }
+        let name = kernel_name(kernel);
+        if id.is_empty() { name.to_owned() } else { format!("{name}({})", id.join(",")) }
     }
 }
 
 fn copies(kernel: &tandem_ir::Kernel) -> [u64; 3] {
     kernel.compute_units.filter(|_| kernel.autorun).unwrap_or([1; 3]).map(u64::from)
-}
-
-fn check_size(module: &Module) -> Result<(), String> {
-    let (mut units, mut channels) = (0u64, 0u64);
-    for kernel in &module.kernels {
-        units = units.saturating_add(copies(kernel).into_iter().fold(1, u64::saturating_mul));
-        if units > MAX_UNITS {
-            return Err(format!(
-                "error: {}: the design has more than {MAX_UNITS} compute units\n",
-                module.locate(kernel.pos)
-            ));
-        }
-    }
-    for channel in module.channels.values() {
-        channels = channels
-            .saturating_add(channel.dimensions.iter().fold(1, |count, &n| u64::saturating_mul(count, n.into())));
-        if channels > MAX_CHANNELS {
-            return Err(format!(
-                "error: {}: the design has more than {MAX_CHANNELS} channels\n",
-                module.locate(channel.pos)
-            ));
-        }
-    }
-    Ok(())
 }
 
 /// As the source spells an element: `link[2][0]`.

@@ -34,11 +34,9 @@ impl Sources {
     pub fn new(func: &Function) -> Self {
         let mut incoming: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for edge in func.reverse_postorder().into_iter().flat_map(|block| func[block].term.edges()) {
-            func[edge.to]
-                .params
-                .iter()
-                .zip(&edge.args)
-                .for_each(|(&param, &arg)| incoming.entry(param).or_default().push(arg));
+            for (&param, &arg) in func[edge.to].params.iter().zip(&edge.args) {
+                incoming.entry(param).or_default().push(arg);
+            }
         }
         Self(incoming)
     }
@@ -147,10 +145,11 @@ impl<'a> Finder<'a> {
 
     /// Says whether a block can run, and notes the parameters that all ways into it agree on.
     fn enter(&self, block: Block, known: &mut Known, changing: &FxHashSet<Value>) -> bool {
-        let mut later =
-            self.cfg.predecessors(block).iter().filter(|&&from| self.cfg.rank(from) >= self.cfg.rank(block));
         let Some(edges) = known.entries.remove(&block) else {
-            return block == Function::ENTRY || later.any(|&from| !self.cfg.dominates(block, from));
+            // A `goto` may still lead here from a block that the walk has yet to reach.
+            let jumps_back =
+                |&from: &Block| self.cfg.rank(from) >= self.cfg.rank(block) && !self.cfg.dominates(block, from);
+            return block == Function::ENTRY || self.cfg.predecessors(block).iter().any(jumps_back);
         };
         for (index, &param) in self.func[block].params.iter().enumerate().filter(|(_, param)| !changing.contains(param))
         {

@@ -5,8 +5,8 @@ use petgraph::graph::NodeIndex;
 use tandem_pipes::{End, Ring};
 
 use super::{Need, Node, Supplier, Waits};
-use crate::circuit::pipe_ring;
 use crate::design::channel_name;
+use crate::job::pipe_ring;
 use crate::schedule::Task;
 
 const MAX_ROWS: usize = 24;
@@ -61,15 +61,17 @@ impl Waits<'_> {
         let mut full: Vec<_> = self.needs(&cycle).filter(|(_, need)| need.end == End::Write).collect();
         full.sort_by_key(|(task, need)| (need.ring.capacity(), task.unit));
         let Some(&(task, shallowest)) = full.first() else {
-            return Some("each of these kernels waits for data that only comes after it has written some itself, so more depth will \
-                         not help: have one of them write first, and check that writes and reads are equal in number".to_owned());
+            let cure = "each of these kernels waits for data that only comes after it has written some itself, so more \
+                depth will not help: have one of them write first, and check that writes and reads are equal in number";
+            return Some(cure.to_owned());
         };
         let circuit = &task.job.circuit;
         let declared = circuit
             .locate(shallowest.ring)
             .map(|(channel, _)| circuit.module.locate(circuit.module.channels[channel].pos));
         Some(format!(
-            "make {} deeper{}, so that it holds all that is written before its reader gets to it, or change the order of the reads and writes\n\
+            "make {} deeper{}, so that it holds all that is written before its reader gets to it, \
+             or change the order of the reads and writes\n\
              note: hardware might hide this deadlock, because the FPGA compiler may add depth to a channel",
             ring_name(task, shallowest.ring),
             declared.map_or_else(String::new, |place| format!(" (declared at {place})")),
@@ -100,12 +102,17 @@ fn cure_for_absence(task: &Task, need: &Need) -> Option<String> {
     }
     need.suppliers.iter().find_map(|supplier| match supplier {
         Supplier::NotEnqueued(name) => Some(format!(
-            "enqueue `{name}` before the host waits; if it has run already, check that it {verb} {ring} as often as `{}` expects",
+            "enqueue `{name}` before the host waits; if it has run already, \
+             check that it {verb} {ring} as often as `{}` expects",
             task.name()
         )),
-        Supplier::AnyKernel => Some(format!("enqueue a kernel that {verb} {ring} before the host waits, and check the number of packets")),
+        Supplier::AnyKernel => {
+            Some(format!("enqueue a kernel that {verb} {ring} before the host waits, and check the number of packets"))
+        }
         Supplier::Failed(name) => Some(format!("see the error of `{name}` above")),
-        Supplier::File(path) => Some(format!("check that `{path}` is in the working directory, and that something {verb} enough of it")),
+        Supplier::File(path) => {
+            Some(format!("check that `{path}` is in the working directory, and that something {verb} enough of it"))
+        }
         _ => None,
     })
 }
@@ -138,8 +145,11 @@ fn describe(task: &Task, need: &Need) -> String {
     }
     let depth = task.job.circuit.depth_of(need.ring);
     let fill = need.ring.fill().min(depth);
-    let level =
-        [(0, "empty, "), (depth, "full, ")].into_iter().find(|level| level.0 == fill).map_or("", |level| level.1);
+    let level = match fill {
+        0 => "empty, ",
+        _ if fill == depth => "full, ",
+        _ => "",
+    };
     let other = other_verb(need.end);
     let whom = match &need.suppliers[..] {
         [] => format!("no kernel {other}"),

@@ -1,4 +1,6 @@
 //! The loops of a function, also those that `goto` enters at several blocks.
+//!
+//! The optimizer's forest has only natural loops. Here every cycle counts, as any could keep other kernels from running.
 
 use rustc_hash::FxHashSet;
 use tandem_ir::{Block, Builder, Cfg, Edge, Function, Node, Value};
@@ -46,12 +48,9 @@ impl Loop {
         let params: Vec<_> =
             func[self.header].params.clone().into_iter().map(|param| func.add_param(latch, func.ty(param))).collect();
         for &block in &self.latches {
-            func[block]
-                .term
-                .edges_mut()
-                .iter_mut()
-                .filter(|edge| edge.to == self.header)
-                .for_each(|edge| edge.to = latch);
+            for edge in func[block].term.edges_mut().iter_mut().filter(|edge| edge.to == self.header) {
+                edge.to = latch;
+            }
         }
         (Builder::new(func, latch), Edge::new(self.header, &params))
     }

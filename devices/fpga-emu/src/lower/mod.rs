@@ -1,11 +1,11 @@
 //! Turns a flattened kernel into code that runs under the scheduler.
 //!
-//! A transfer on a ring becomes a test, a copy and a counter; only waiting calls out. `Query::DeviceState` is the
-//! [`Task`], so one compiled function serves all copies of a kernel.
+//! `Query::DeviceState` is the [`Task`], so one compiled function serves all copies of a kernel.
 
 mod loops;
 mod polling;
 mod probes;
+mod transfers;
 mod turns;
 
 use std::mem::offset_of;
@@ -13,19 +13,17 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use tandem_cpu::{CompiledKernel, Image};
-use tandem_ir::{
-    BinaryOp, Builder, Cast, Condition, FuncId, Function, Module, Op, Pos, Query, Rewrite, Space, Terminator, Type,
-    Value,
-};
-use tandem_pipes::{End, Inline, Ring, Transfer};
+use tandem_ir::{Builder, Cast, FuncId, Function, Module, Op, Pos, Query, Space, Terminator, Type, Value};
+use tandem_pipes::End;
 use tandem_runtime::device::Launch;
 use tandem_services::check::{self, Checked, Checker, Level};
 
 pub use polling::{may_spin, might_spin};
 pub use probes::has_probes;
 
-use crate::circuit::{Circuit, Code};
-use crate::design::{Sources, Stage};
+use crate::circuit::Circuit;
+use crate::design::Stage;
+use crate::job::Code;
 use crate::schedule::Task;
 use crate::schedule::hooks::Hook;
 
@@ -79,8 +77,7 @@ pub struct Lowering {
 impl Lowering {
     pub fn new(circuit: &Circuit, stage: &Stage, variant: Variant, checks: Level) -> Result<Self, String> {
         let (module, kernel) = (&*circuit.module, &circuit.module.kernels[variant.kernel]);
-        let mut with_turns = variant.grouped.then(|| module.clone());
-        with_turns.take_if(|module| !turns::take_turns(module));
+        let with_turns = variant.grouped.then(|| turns::with_turns(module)).flatten();
         let mut func =
             with_turns.as_ref().map_or_else(|| Ok(stage.flat.clone()), |module| tandem_opt::flatten(module, kernel))?;
         if kernel.autorun && !variant.grouped {
@@ -104,24 +101,22 @@ impl Lowering {
             on_stop: &|b| _ = call_hook(b, Hook::Finish, Type::VOID, &[]),
             adds_barriers: self.has_turns,
         };
-        self.checker.check(
-            launch,
-            || launch.range.local.unwrap_or([1; 3]),
-            &device,
-            |mut func| {
-                let (Variant { kernel, single, .. }, mut sites) = (&self.variant, self.sites.clone());
-                lower_transfers(circuit, &mut func, &self.variant, seeded, &mut sites);
-                if circuit.timed.is_some() {
-                    probes::lower_probes(&mut func, &mut sites);
-                }
-                if *single {
-                    never_return(&mut func);
-                }
-                lower_addresses(circuit, &mut func);
-                tandem_opt::optimize(&circuit.module, &circuit.module.kernels[*kernel], &mut func);
-                Code { kernel: CompiledKernel::serial(image, *kernel, func), sites: sites.0 }
-            },
-        )
+        let local_size = || launch.range.local.unwrap_or([1; 3]);
+        self.checker.check(launch, local_size, &device, |func| self.compile(circuit, image, func, seeded))
+    }
+
+    fn compile(&self, circuit: &Circuit, image: &Arc<Image>, mut func: Function, seeded: bool) -> Code {
+        let (kernel, mut sites) = (self.variant.kernel, self.sites.clone());
+        transfers::lower_transfers(circuit, &mut func, &self.variant, seeded, &mut sites);
+        if circuit.timed.is_some() {
+            probes::lower_probes(&mut func, &mut sites);
+        }
+        if self.variant.single {
+            never_return(&mut func);
+        }
+        transfers::lower_addresses(circuit, &mut func);
+        tandem_opt::optimize(&circuit.module, &circuit.module.kernels[kernel], &mut func);
+        Code { kernel: CompiledKernel::serial(image, kernel, func), sites: sites.0 }
     }
 }
 
@@ -184,115 +179,8 @@ fn call_hook(b: &mut Builder, hook: Hook, result: Type, args: &[Value]) -> Value
     b.push(Op::CallIndirect, result, &[&first, args].concat())
 }
 
-fn lower_transfers(circuit: &Circuit, func: &mut Function, variant: &Variant, seeded: bool, sites: &mut Sites) {
-    let sources = Sources::new(func);
-    Transfer::replace_all(func, |b, transfer| {
-        let Transfer { end, bytes, blocking, ring, .. } = transfer;
-        let site = b.constant(Type::I64, sites.add(b.pos, SiteKind::Transfer { end, bytes, blocking }));
-        if seeded {
-            call_hook(b, Hook::Shuffle, Type::VOID, &[]);
-        }
-        let is_plain = |&source: &Value| match b.func[source].op {
-            Op::Channel(channel) => circuit.is_plain(channel, bytes),
-            _ => variant.called_pipes.iter().all(|&param| b.func.params()[param] != source),
-        };
-        if !sources.of_handle(b.func, ring).is_some_and(|sources| sources.iter().all(is_plain)) {
-            return transfer.by_call(b, |b, packet| {
-                let moved = call_hook(b, Hook::Transfer, Type::I64, &[ring, site, packet]);
-                b.compare_const(Condition::Ne, moved, 0)
-            });
-        }
-        let (capacity, may_stray) = match b.func[ring].op {
-            Op::Channel(channel) => {
-                let (declared, index) = (&circuit.module.channels[channel], b.func.as_const(b.func[ring].args[0]));
-                (Some(circuit.capacity(channel)), index.is_none_or(|index| index >= declared.count()))
-            }
-            _ => (None, !b.func.params().contains(&ring)),
-        };
-        // A timeline must hear of each read before the write for which it makes room.
-        let inline = Inline { transfer, capacity, lends: circuit.timed.is_none() };
-        if blocking {
-            blocking_transfer(b, &inline, site)
-        } else {
-            attempted_transfer(b, &inline, may_stray.then_some(site))
-        }
-    });
-}
-
 fn cold_block(b: &mut Builder) -> tandem_ir::Block {
     let block = b.func.add_block();
     b.func[block].cold = true;
     block
-}
-
-fn blocking_transfer(b: &mut Builder, inline: &Inline, site: Value) -> Value {
-    let (wait, go) = (cold_block(b), b.func.add_block());
-    let ready = inline.is_ready(b);
-    b.branch(ready, go, wait);
-    b.block = wait;
-    inline.lend_room(b, true);
-    call_hook(b, Hook::Block, Type::VOID, &[inline.transfer.ring, site]);
-    inline.lend_room(b, false);
-    let ready = inline.is_ready(b);
-    b.branch(ready, go, wait);
-    b.block = go;
-    move_and_wake(b, inline);
-    b.constant(Type::BOOL, 1)
-}
-
-/// `check` is the site, if a failure may be due to an index out of range.
-fn attempted_transfer(b: &mut Builder, inline: &Inline, check: Option<Value>) -> Value {
-    let (go, fail, next) = (b.func.add_block(), b.func.add_block(), b.func.add_block());
-    let ready = inline.is_ready(b);
-    b.branch(ready, go, fail);
-    b.block = fail;
-    if let Some(site) = check {
-        call_hook(b, Hook::CheckIndex, Type::VOID, &[inline.transfer.ring, site]);
-    }
-    b.jump(next, &[]);
-    b.block = go;
-    move_and_wake(b, inline);
-    b.jump(next, &[]);
-    b.block = next;
-    ready
-}
-
-/// Waking is `Engine::push` in line: it costs no call, and so no spills.
-fn move_and_wake(b: &mut Builder, inline: &Inline) {
-    inline.move_packet(b);
-    let (wake, next) = (b.func.add_block(), b.func.add_block());
-    let field = inline.waiter(b);
-    let waiter = b.load(Space::Global, Type::PTR, field);
-    let waits = b.compare_const(Condition::Ne, waiter, 0);
-    b.branch(waits, wake, next);
-    b.block = wake;
-    let null = b.constant(Type::PTR, 0);
-    b.store(Space::Global, field, null);
-    let engine = b.ptr_offset(waiter, offset_of!(Task, engine) as i64);
-    let tail = b.load(Space::Global, Type::PTR, engine);
-    let last = b.load(Space::Global, Type::PTR, tail);
-    b.store(Space::Global, last, waiter);
-    b.store(Space::Global, tail, waiter);
-    b.jump(next, &[]);
-    b.block = next;
-}
-
-fn lower_addresses(circuit: &Circuit, func: &mut Function) {
-    func.rewrite(|b, _, node| match node.op {
-        Op::Query(Query::ComputeId, axis) => {
-            Rewrite::With(task_field(b, Type::I64, offset_of!(Task, id) + 8 * usize::from(axis)))
-        }
-        Op::Channel(channel) => {
-            let declared = &circuit.module.channels[channel];
-            let index = b.binary_const(BinaryOp::UMin, node.args[0], declared.count());
-            let offset =
-                b.binary_const(BinaryOp::Mul, index, Ring::stride(circuit.capacity(channel), declared.packet_size));
-            // One register reaches every ring, where constant addresses would take several each.
-            let anchor = task_field(b, Type::PTR, offset_of!(Task, anchor));
-            let first =
-                b.ptr_offset(anchor, circuit.rings[channel].get(0).address().wrapping_sub(circuit.anchor()) as i64);
-            Rewrite::With(b.ptr_add(first, offset))
-        }
-        _ => Rewrite::Keep,
-    });
 }

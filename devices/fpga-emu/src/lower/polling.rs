@@ -68,6 +68,14 @@ impl Steering {
         watches_memory(&func[inst]) && (self.through_memory || self.values.contains(&inst))
     }
 
+    /// What steers the kernel after a `back` edge inside the loops with these `headers`, if all of that can be hashed.
+    fn state(&self, func: &Function, back: &Edge, headers: &[Block]) -> Option<Vec<Value>> {
+        let own = func[back.to].params.iter().zip(&back.args);
+        let outer = headers.iter().flat_map(|&header| &func[header].params).map(|param| (param, param));
+        let steers = own.chain(outer).filter(|(param, _)| self.values.contains(param));
+        steers.map(|(_, &value)| fits_a_word(func.ty(value)).then_some(value)).collect()
+    }
+
     fn is_polled_in(&self, func: &Function, each: &Loop) -> bool {
         each.instructions(func).any(|inst| self.polls_memory(func, inst))
     }
@@ -116,20 +124,10 @@ pub fn give_way_in_loops(func: &mut Function, options: &Options, sites: &mut Sit
         patience: func.vars.push(Type::I64),
     };
     for each in chosen {
-        let enclosing = all.iter().filter(|outer| outer.header != each.header && outer.blocks.contains(&each.header));
-        let enclosing: Vec<_> = enclosing.map(|outer| outer.header).collect();
-        let regular = each
-            .latches
-            .iter()
-            .all(|&latch| enclosing.iter().chain([&each.header]).all(|&header| cfg.dominates(header, latch)));
         let site = sites.add_loop(loop_position(func, each), steering.is_polled_in(func, each));
+        let headers = headers_around(&cfg, &all, each).filter(|_| !options.interleaved);
         let (mut b, back) = each.funnel(func);
-        let own = b.func[each.header].params.iter().zip(&back.args).map(|(&param, &next)| (param, next));
-        let outer = enclosing.iter().flat_map(|&header| &b.func[header].params).map(|&param| (param, param));
-        let state: Vec<_> =
-            own.chain(outer).filter(|(param, _)| steering.values.contains(param)).map(|(_, value)| value).collect();
-        let state =
-            (regular && !options.interleaved && state.iter().all(|&value| fits_a_word(b.ty(value)))).then_some(state);
+        let state = headers.and_then(|headers| steering.state(b.func, &back, &headers));
         record.close_iteration(&mut b, back, site, state.as_deref(), options.feeds_itself);
     }
     if options.restarts {
@@ -141,6 +139,14 @@ pub fn give_way_in_loops(func: &mut Function, options: &Options, sites: &mut Sit
         }
     }
     record.note_actions(func, steering.through_memory);
+}
+
+/// The headers of the loops around one. `None` if `goto` can get past them, so that their parameters are not all state.
+fn headers_around(cfg: &Cfg, all: &[Loop], inner: &Loop) -> Option<Vec<Block>> {
+    let around = all.iter().filter(|outer| outer.header != inner.header && outer.blocks.contains(&inner.header));
+    let headers: Vec<_> = around.map(|outer| outer.header).collect();
+    let is_passed = |&header: &Block| inner.latches.iter().all(|&latch| cfg.dominates(header, latch));
+    (is_passed(&inner.header) && headers.iter().all(is_passed)).then_some(headers)
 }
 
 fn needs_to_give_way(func: &Function, cfg: &Cfg, each: &Loop, steering: &Steering, options: &Options) -> bool {
@@ -187,9 +193,9 @@ impl Record {
     }
 
     fn reset(&self, b: &mut Builder) {
-        [(self.lately, 0), (self.earlier, 0), (self.patience, PATIENCE)]
-            .into_iter()
-            .for_each(|(var, bits)| Self::set(b, var, bits));
+        for (var, bits) in [(self.lately, 0), (self.earlier, 0), (self.patience, PATIENCE)] {
+            Self::set(b, var, bits);
+        }
     }
 
     /// Gives way if the iteration only failed to read, failed to write, or is one of very many.
@@ -234,6 +240,7 @@ impl Record {
         self.reset(&mut b);
         b.func[Function::ENTRY].insts.extend(own);
 
+        // Many stores in a block need only one note.
         let mut noted = (Function::ENTRY, 0);
         func.rewrite(|b, _, node| {
             if let Some(transfer) = Transfer::of(node) {

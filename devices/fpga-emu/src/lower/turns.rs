@@ -8,10 +8,10 @@ use tandem_pipes::Transfer;
 
 use super::{functions_that, loops};
 
-/// Makes the back edge of each such loop a barrier. Says whether there was one.
-pub fn take_turns(module: &mut Module) -> bool {
+/// Makes the back edge of each such loop a barrier. `None` if there is none.
+pub fn with_turns(module: &Module) -> Option<Module> {
     let transfers = functions_that(module, |func| func.values.values().any(|node| Transfer::of(node).is_some()));
-    let mut changed = false;
+    let (mut module, mut changed) = (module.clone(), false);
     for (_, func) in module.functions.iter_mut().filter(|(id, _)| transfers[*id]) {
         for each in loops::find(&Cfg::new(func)) {
             let unrolled = func[each.header].loop_hints.as_ref().is_some_and(|hints| hints.unroll == Unroll::Full);
@@ -26,5 +26,5 @@ pub fn take_turns(module: &mut Module) -> bool {
             }
         }
     }
-    changed
+    changed.then_some(module)
 }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::fiber::{self, Context};
@@ -157,7 +156,7 @@ impl Engine {
         self.afar.borrow_mut().retain(|&task| {
             // SAFETY: tasks only wait afar within a round, during which none is dropped.
             let task = unsafe { &*task };
-            let is_ready = task.can_transfer();
+            let is_ready = task.transfer().is_none_or(|(ring, end)| ring.is_ready(end));
             if is_ready {
                 self.push(task);
             }
@@ -173,16 +172,17 @@ impl Engine {
         let take = |list: &RefCell<Vec<*const Task>>| list.take().into_iter().map(|task| unsafe { &*task });
         take(&self.resting).for_each(|task| task.engine().rest(task));
         for (task, ring) in take(&self.afar).filter_map(|task| Some((task, task.ring()?))) {
-            ring.waiter().store(ptr::from_ref(task) as *mut _, Relaxed);
+            task.block_on(ring);
         }
     }
 
+    /// Takes over the counts of an engine that has handed its tasks over.
     pub fn count_switches_of(&self, other: &Self) {
         self.switches.set(self.switches() + other.switches());
         self.vain_switches.set(self.vain_switches.get() + other.vain_switches.get());
     }
 
-    /// Takes the tasks that `gone` picks out of both lists.
+    /// Takes the tasks that `gone` picks out of the queue, and from their rest.
     pub fn withdraw(&self, gone: impl Fn(*const Task) -> bool) {
         self.resting.borrow_mut().retain(|&task| !gone(task));
         self.drain().into_iter().filter(|&task| !gone(task)).for_each(|task| self.push(task));

@@ -2,7 +2,6 @@
 //!
 //! They run on the kernel's stack, which may be dropped while they are suspended, so they own nothing at that time.
 
-use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,8 +9,11 @@ use tandem_pipes::{End, Pipe, Ring};
 
 use super::stopwatch::{flush, poll};
 use super::task::Task;
-use crate::circuit::Outside;
-use crate::lower::SiteKind;
+use crate::job::Outside;
+use crate::lower::{Site, SiteKind};
+
+/// The outside may never make a kernel wait, so it gives way after this many transfers.
+const TRANSFERS_PER_TURN: u64 = 256;
 
 /// Kernels find hooks in a table in their task, so that their code holds no address and can be cached.
 #[derive(Clone, Copy)]
@@ -54,7 +56,7 @@ pub extern "C" fn block(task: &Task, ring: Ring, site: usize) {
 
 #[inline(always)]
 fn await_wake(task: &Task, ring: Ring) {
-    ring.waiter().store(ptr::from_ref(task) as *mut c_void, Relaxed);
+    task.block_on(ring);
     task.engine().pass(task);
 }
 
@@ -132,8 +134,7 @@ pub unsafe extern "C" fn transfer(task: &Task, ring: Ring, site: usize, packet: 
         let outside = transfer_outside(task, ring, end, packet).unwrap_or_else(|reason| task.fail(site, reason));
         if outside.unwrap_or_else(|| transfer_inside(task, ring, end, packet)) {
             task.works.set(task.works.get() + 1);
-            // The outside may never make this kernel wait.
-            if task.works.get().is_multiple_of(256) {
+            if task.works.get().is_multiple_of(TRANSFERS_PER_TURN) {
                 pause(task, true, None);
             }
             return 1;
@@ -160,19 +161,19 @@ fn transfer_outside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> Res
             Some(attempt(packet)? || end == End::Read && task.job.circuit.flush_files() && attempt(packet)?)
         }
         Some(Outside::Stream(stream)) => Some(stream.transfer(end, packet, waker)),
-        None => Pipe::of(ring).filter(|pipe| pipe.is_shared()).map(|pipe| pipe.transfer_or_watch(end, packet, waker)),
+        None => Pipe::shared(ring).map(|pipe| pipe.transfer_or_watch(end, packet, waker)),
     })
 }
 
 fn transfer_inside(task: &Task, ring: Ring, end: End, packet: &mut [u8]) -> bool {
-    // SAFETY: only this thread uses a ring that is not shared, and a waiter is a task that is alive.
-    unsafe {
-        let moved = ring.transfer(end, packet);
-        if moved && let Some(waiter) = ring.waiter().swap(ptr::null_mut(), Relaxed).cast::<Task>().as_ref() {
-            task.engine().push(waiter);
-        }
-        moved
+    // SAFETY: only this scheduler uses a ring that is not shared, and then one thread has each end.
+    let moved = unsafe { ring.transfer(end, packet) };
+    if moved {
+        // SAFETY: a task is unblocked before it is dropped.
+        let waiter = unsafe { ring.waiter().swap(ptr::null_mut(), Relaxed).cast::<Task>().as_ref() };
+        waiter.inspect(|waiter| task.engine().push(waiter));
     }
+    moved
 }
 
 /// Ends a task whose kernel has returned or stopped.
@@ -186,13 +187,8 @@ pub extern "C" fn finish(task: &Task) -> ! {
 fn flush_files(task: &Task) {
     for link in task.job.links.iter().filter(|link| link.end == End::Write) {
         let Outside::File(file) = &link.outside else { continue };
-        let site = task
-            .job
-            .code
-            .sites
-            .iter()
-            .position(|site| matches!(site.kind, SiteKind::Transfer { end: End::Write, .. }))
-            .unwrap_or(0);
+        let writes = |site: &Site| matches!(site.kind, SiteKind::Transfer { end: End::Write, .. });
+        let Some(site) = task.job.code.sites.iter().position(writes) else { return };
         task.waits_at(site, link.rings.start);
         loop {
             let flushed = file.lock().flush();

@@ -15,7 +15,8 @@ use tandem_runtime::{log, os};
 
 use super::scheduler::Scheduler;
 use super::task::Launched;
-use crate::circuit::{Circuit, Job};
+use crate::circuit::Circuit;
+use crate::job::Job;
 use crate::timing::Timing;
 
 /// A kernel of another program may be keeping the scheduler, and releasing must not wait for that.
@@ -37,7 +38,7 @@ pub struct Mailbox {
     generation: u64,
     mail: Mutex<Mail>,
     /// Set when there may be something to take, so that looking needs no lock.
-    flag: AtomicBool,
+    has_news: AtomicBool,
     /// Set when a packet has moved outside.
     stirred: AtomicBool,
     /// Launches that are being compiled.
@@ -71,7 +72,7 @@ impl Mailbox {
             timing,
             generation,
             mail: Mutex::default(),
-            flag: AtomicBool::new(false),
+            has_news: AtomicBool::new(false),
             stirred: AtomicBool::new(false),
             announced: AtomicUsize::new(0),
         })
@@ -93,12 +94,12 @@ impl Mailbox {
         mail.posted += 1;
         let key = (rank, mail.posted);
         mail.orders.insert(key, order);
-        self.ring(&mail);
+        self.alert(&mail);
         Ok(())
     }
 
-    fn ring(&self, mail: &Mail) {
-        self.flag.store(true, Relaxed);
+    fn alert(&self, mail: &Mail) {
+        self.has_news.store(true, Relaxed);
         mail.thread.iter().for_each(Thread::unpark);
     }
 
@@ -116,7 +117,7 @@ impl Mailbox {
         let mut mail = self.mail.lock();
         mail.waiting_hosts.retain(|waiting| waiting());
         mail.waiting_hosts.push(waiting);
-        self.ring(&mail);
+        self.alert(&mail);
     }
 
     pub fn ask(&self, circuit: &Arc<Circuit>, wait: HostWait) {
@@ -124,7 +125,7 @@ impl Mailbox {
         // While a long kernel keeps the scheduler, the same question comes again and again.
         mail.questions.retain(|(other, earlier)| !Arc::ptr_eq(other, circuit) || earlier.awaited != wait.awaited);
         mail.questions.push((circuit.clone(), wait));
-        self.ring(&mail);
+        self.alert(&mail);
     }
 
     /// Stops a program's autorun kernels, and warns of data that is left.
@@ -142,7 +143,7 @@ impl Mailbox {
     }
 
     pub fn has_news(&self) -> bool {
-        self.flag.load(Relaxed)
+        self.has_news.load(Relaxed)
     }
 
     pub fn has_orders(&self) -> bool {
@@ -156,7 +157,7 @@ impl Mailbox {
     pub fn next(&self) -> Next {
         let mut mail = self.mail.lock();
         let order = mail.orders.pop_first();
-        self.flag.store(order.is_some(), Relaxed);
+        self.has_news.store(order.is_some(), Relaxed);
         match order {
             Some((_, order)) => Next::Order(order),
             None if mail.waiting_hosts.iter().any(|waiting| waiting()) => Next::HostWaits,

@@ -5,8 +5,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
 
 use parking_lot::Mutex;
 use tandem_runtime::parallel;
@@ -51,8 +51,8 @@ impl Round {
             let task = tasks[index];
             task.cut_rings.borrow_mut().push(ring);
             task.has_cut_rings.set(true);
-            if let Some(ring) = task.blocked_on().filter(|blocking| blocking.address() == ring) {
-                ring.waiter().store(ptr::null_mut(), Relaxed);
+            if task.blocked_on().is_some_and(|blocking| blocking.address() == ring) {
+                task.unblock();
                 task.engine().wait_afar(task);
             }
         }

@@ -5,7 +5,6 @@
 
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::collections::BTreeMap;
-use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -57,11 +56,16 @@ impl Stopwatch {
         timeline
     }
 
+    /// Empties the log into the timeline.
+    pub fn flush(&self) {
+        drop(self.timeline());
+    }
+
     /// For when no task can run: the one whose poll must fail.
     pub fn refuse_earliest(&self) -> Option<&Task> {
         // SAFETY: tasks are withdrawn before they are dropped.
         let task = unsafe { &*self.undecided.borrow_mut().pop_first()?.1 };
-        task.blocked_on().inspect(|ring| ring.waiter().store(ptr::null_mut(), Relaxed));
+        task.unblock();
         Some(task)
     }
 
@@ -80,7 +84,7 @@ impl Stopwatch {
         }
         self.undecided.borrow_mut().insert(key, task);
         if ring.waiter().load(Relaxed).is_null() {
-            ring.waiter().store(ptr::from_ref(task) as *mut _, Relaxed);
+            task.block_on(ring);
         }
         task.engine().pass(task);
         self.undecided.borrow_mut().remove(&key).is_none()
@@ -93,7 +97,7 @@ fn of(task: &Task) -> &Stopwatch {
 }
 
 pub extern "C" fn flush(task: &Task) {
-    drop(of(task).timeline());
+    of(task).flush();
 }
 
 /// Gives whether a non-blocking transfer is due, `cycles` after the task's last step.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use corosensei::stack::{DefaultStack, Stack};
 use tandem_cpu::Frame;
-use tandem_pipes::{Pipe, Ring};
+use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::device::Completion;
 use tandem_runtime::modelled::Span;
 
@@ -15,11 +15,15 @@ use super::engine::{Engine, Link};
 use super::fiber::Context;
 use super::hooks;
 use super::stopwatch::Stopwatch;
-use crate::circuit::Job;
+use crate::job::Job;
 use crate::lower::{Site, SiteKind};
 
 /// Large private arrays are not on the stack. Only the pages that are touched cost memory.
 pub const STACK_BYTES: usize = 1 << 20;
+
+/// Stacks begin at different places in a page, as they would otherwise fight over the same few sets of the cache.
+const PHASE_BYTES: usize = 192;
+const STACK_PHASES: usize = 4096 / PHASE_BYTES;
 
 /// With more rings than this, looking at each costs more than looking again after any progress.
 const MAX_POLLED: usize = 64;
@@ -34,9 +38,11 @@ pub struct Task {
     site: Cell<usize>,
     ring: Cell<usize>,
     pub has_cut_rings: Cell<bool>,
-    pub hooks: super::hooks::Table,
+    pub hooks: hooks::Table,
 
+    /// The address from which its code reaches the rings.
     pub anchor: usize,
+    /// Its compute id.
     pub id: [u64; 3],
     /// The address of what checked code reads.
     pub checks: u64,
@@ -56,6 +62,7 @@ pub struct Task {
     pub cut_rings: RefCell<Vec<usize>>,
     /// Counts the times that the task was seen to achieve something, other than by blocking.
     pub works: Cell<u64>,
+    /// The ring at which it last waited in vain, and all that had moved by then.
     pub arrival: Cell<(usize, u64)>,
     /// The addresses of the rings that it polls, if nothing else can end its polling.
     polled: Option<Vec<usize>>,
@@ -73,7 +80,9 @@ pub struct Launched {
 /// Brent's search for a cycle among the states of a task, while nothing else moves.
 #[derive(Clone, Copy, Default)]
 struct Circle {
+    /// Of what the task waits for, when the search began.
     stamp: u64,
+    /// The state that it may come back to.
     landmark: u64,
     steps: u64,
     laps: u32,
@@ -98,7 +107,7 @@ impl Task {
             ring: Cell::new(0),
             id: job.circuit.design.units[unit].id,
             anchor: job.circuit.anchor(),
-            hooks: super::hooks::TABLE,
+            hooks: hooks::TABLE,
             stopwatch: ptr::null(),
             number: 0,
             counters: 0,
@@ -118,8 +127,7 @@ impl Task {
         });
         let address = ptr::from_ref(&*task) as usize;
         task.frame.replace(Some(task.job.code.kernel.prepare(&task.job.launch, address as u64)?));
-        // Stacks that all began at a page boundary would fight over the same few sets of the cache.
-        let top = task.stack.base().get() - serial % 21 * 192;
+        let top = task.stack.base().get() - serial % STACK_PHASES * PHASE_BYTES;
         // SAFETY: the stack is unused, and `main` gets the task, which outlives it.
         unsafe { task.context.prepare(top, Self::main, address) };
         Ok(task)
@@ -182,18 +190,33 @@ impl Task {
         self.ring().filter(|ring| ptr::eq(ring.waiter().load(Relaxed).cast(), self))
     }
 
-    /// Whether the transfer at which the task waits has become possible.
-    pub fn can_transfer(&self) -> bool {
-        match (self.ring(), self.site().map(|site| site.kind)) {
-            (Some(ring), Some(SiteKind::Transfer { end, .. })) => ring.is_ready(end),
-            _ => true,
-        }
+    /// Has the next transfer on a ring queue this task.
+    #[inline]
+    pub fn block_on(&self, ring: Ring) {
+        ring.waiter().store(ptr::from_ref(self).cast_mut().cast(), Relaxed);
+    }
+
+    /// Undoes [`Self::block_on`], unless the ring has woken the task already.
+    pub fn unblock(&self) {
+        self.blocked_on().inspect(|ring| ring.waiter().store(ptr::null_mut(), Relaxed));
+    }
+
+    /// The transfer at which the task last waited.
+    pub fn transfer(&self) -> Option<(Ring<'_>, End)> {
+        let SiteKind::Transfer { end, .. } = self.site()?.kind else { return None };
+        Some((self.ring()?, end))
+    }
+
+    /// Whether it last waited at a blocking call.
+    pub fn is_blocking(&self) -> bool {
+        self.site().is_some_and(|site| matches!(site.kind, SiteKind::Transfer { blocking: true, .. }))
     }
 
     /// Ends the task from within.
     pub fn fail(&self, site: usize, reason: String) -> ! {
         let place = self.job.circuit.module.locate(self.job.code.sites[site].pos);
         self.failure.set(Some(format!("{place}: kernel `{}` {reason}", self.name())));
+        // This stack is never unwound.
         drop((place, reason));
         self.engine().leave(self)
     }
@@ -238,7 +261,7 @@ impl Task {
 fn polled_rings(job: &Job, unit: usize) -> Option<Vec<usize>> {
     let ports = job.circuit.design.ports(unit).filter(|port| !port.blocking);
     let rings: Vec<_> = ports.flat_map(|port| job.rings(port.target)).take(MAX_POLLED + 1).collect();
-    let is_local = |&ring: &Ring| !Pipe::of(ring).is_some_and(Pipe::is_shared);
+    let is_local = |&ring: &Ring| Pipe::shared(ring).is_none();
     let suffice =
         rings.len() <= MAX_POLLED && rings.iter().all(is_local) && job.links.is_empty() && !job.code.watches_memory();
     suffice.then(|| rings.into_iter().map(Ring::address).collect())

@@ -24,7 +24,10 @@ const LIGHT_SECONDS: f64 = 12e-9;
 const SAMPLE: Duration = Duration::from_micros(100);
 /// Teams that are not this much faster than one thread, twice in a row, are banned for a while.
 const LEAST_GAIN: f64 = 1.1;
-const BANS: [Duration; 2] = [Duration::from_millis(10), Duration::from_secs(2)];
+const LEAST_BAN: Duration = Duration::from_millis(10);
+const LONGEST_BAN: Duration = Duration::from_secs(2);
+/// A design that cannot be split spends no more than one part in this many of its time on trying.
+const SPLIT_SHARE: u32 = 200;
 
 pub struct Teams {
     pub count: usize,
@@ -44,7 +47,7 @@ struct Wire {
 
 impl Wire {
     fn traffic(&self) -> u64 {
-        // SAFETY: wires are dropped whenever a task goes, and a task keeps its rings.
+        // SAFETY: a coach starts over before it reviews other tasks than it has wired, and a task keeps its rings.
         unsafe { Ring::at(self.ring) }.traffic()
     }
 
@@ -126,8 +129,12 @@ impl Teams {
 enum State {
     Waiting(Instant),
     Measuring(Wiring),
-    /// With the transfers per second of one thread.
-    Apart(Wiring, Teams, f64),
+    /// `alone` is the transfers per second of one thread.
+    Apart {
+        wiring: Wiring,
+        teams: Teams,
+        alone: f64,
+    },
 }
 
 /// Tries teams, and keeps them while they are faster.
@@ -151,7 +158,7 @@ impl Coach {
     }
 
     pub fn teams(&self) -> Option<&Teams> {
-        if let State::Apart(_, teams, _) = &self.state { Some(teams) } else { None }
+        if let State::Apart { teams, .. } = &self.state { Some(teams) } else { None }
     }
 
     /// Comes after each slice or round.
@@ -160,30 +167,38 @@ impl Coach {
         self.state = match std::mem::replace(&mut self.state, State::Waiting(now)) {
             State::Waiting(until) if now >= until => State::Measuring(Wiring::new(&Vec::from_iter(tasks))),
             // A thread that was kept from running must not make the design look slow.
-            State::Measuring(mut wiring) if now >= wiring.since + SAMPLE && thread_time() >= wiring.worked + SAMPLE => {
-                let rates = wiring.rates(thread_time() - wiring.worked);
-                let alone = rates.iter().sum::<f64>();
-                let budget = if alone * LIGHT_SECONDS > 1.0 { 0.0 } else { CUT_SHARE };
-                match wiring.split(tasks.count(), &rates, budget) {
-                    Some(teams) => State::Apart(wiring, teams, alone),
-                    None => State::Waiting(now + BANS[0].max(200 * now.elapsed())),
-                }
+            State::Measuring(wiring) if now >= wiring.since + SAMPLE && thread_time() >= wiring.worked + SAMPLE => {
+                Self::part(wiring, tasks.count())
             }
-            State::Apart(mut wiring, teams, alone) if now >= wiring.since + SAMPLE => {
+            State::Apart { mut wiring, teams, alone } if now >= wiring.since + SAMPLE => {
                 let pays = wiring.rates(now - wiring.since).iter().sum::<f64>() >= LEAST_GAIN * alone;
-                self.rounds += 1;
-                self.failures = if pays { 0 } else { self.failures + 1 };
-                if self.failures < 2 && self.rounds.is_power_of_two() && self.rounds.ilog2() % 2 == 1 {
-                    // The sample may have come from an odd phase of the run.
-                    State::Waiting(now)
-                } else if self.failures < 2 {
-                    State::Apart(wiring, teams, alone)
-                } else {
-                    self.banned_until = now + BANS[1].min(BANS[0] * 4u32.pow((self.failures - 2).min(8)));
-                    State::Waiting(self.banned_until)
-                }
+                self.next_measurement(pays, now).map_or(State::Apart { wiring, teams, alone }, State::Waiting)
             }
             state => state,
         };
+    }
+
+    /// Makes teams by the traffic that one thread has had.
+    fn part(mut wiring: Wiring, tasks: usize) -> State {
+        let start = Instant::now();
+        let rates = wiring.rates(thread_time() - wiring.worked);
+        let alone = rates.iter().sum::<f64>();
+        let budget = if alone * LIGHT_SECONDS > 1.0 { 0.0 } else { CUT_SHARE };
+        match wiring.split(tasks, &rates, budget) {
+            Some(teams) => State::Apart { wiring, teams, alone },
+            None => State::Waiting(start + LEAST_BAN.max(SPLIT_SHARE * start.elapsed())),
+        }
+    }
+
+    /// Judges a round. If the teams are to be dissolved, says when one thread is measured again.
+    fn next_measurement(&mut self, pays: bool, now: Instant) -> Option<Instant> {
+        self.rounds += 1;
+        self.failures = if pays { 0 } else { self.failures + 1 };
+        if let Some(earlier_bans) = self.failures.checked_sub(2) {
+            self.banned_until = now + LONGEST_BAN.min(LEAST_BAN.saturating_mul(4u32.saturating_pow(earlier_bans)));
+            return Some(self.banned_until);
+        }
+        // The sample may have come from an odd phase of the run, so it is taken again after 2, 8, 32, ... rounds.
+        (self.rounds.is_power_of_two() && self.rounds.ilog2() % 2 == 1).then_some(now)
     }
 }
