@@ -6,7 +6,7 @@
 //! - lanes of `i1`, `i8`, `i16`, `i32`, `i64`, `f32`, `f64` or `ptr`. Truth values (`i1`) only meet `and`, `or`,
 //!   `xor`, `select`, `zext`, `sext`, branches and the lane operations, and come from comparisons;
 //! - none of `Global`, `Alias`, `Get`, `Set`, `Copy`, `Fill`, `IsSpace`, `Call`, `Result`, `Host`, `Query`, `Barrier`,
-//!   `Channel`, `PipeRead`, `PipeWrite` and `Stop`;
+//!   `Channel`, `PipeRead`, `PipeWrite` and `Stop`, and no atomic on floats;
 //! - no divisor that would trap, in any lane;
 //! - slots of at most 64 KiB in all, aligned to at most 16 bytes.
 //!

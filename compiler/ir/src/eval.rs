@@ -40,6 +40,7 @@ impl AtomicOp {
             Self::SMax => BinaryOp::SMax,
             Self::UMin => BinaryOp::UMin,
             Self::UMax => BinaryOp::UMax,
+            Self::FAdd => BinaryOp::FAdd,
             Self::Exchange | Self::CompareExchange => return None,
         })
     }
@@ -48,6 +49,7 @@ impl AtomicOp {
 /// What an atomic operation leaves in memory.
 pub(crate) fn atomic(op: AtomicOp, ty: Type, old: u64, operands: &[u64]) -> u64 {
     match (op.arithmetic(), operands) {
+        (Some(op), _) if op.is_float() => float_binary(op, ty, old, operands[0]),
         (Some(op), _) => int_binary(op, ty, old, operands[0]) & ty.mask(),
         (None, &[expected, new]) => [old, new][usize::from(old == expected)],
         (None, _) => operands[0],

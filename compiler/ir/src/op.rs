@@ -56,7 +56,7 @@ pub enum Op {
     Copy(Mem, Mem),
     /// `[destination, i8 value, i64 bytes]`
     Fill(Mem),
-    /// `[address, integer]`, or `[address, expected, new]`. Sequentially consistent; yields the old value.
+    /// `[address, operand]`, or `[address, expected, new]`. Sequentially consistent; yields the old value.
     Atomic(AtomicOp, Space),
     /// Orders memory accesses, as other threads see them.
     Fence,
@@ -297,6 +297,8 @@ pub enum AtomicOp {
     SMax,
     UMin,
     UMax,
+    /// The one on floats. Only the optimiser makes it, and no generator takes it.
+    FAdd,
     Exchange,
     CompareExchange,
 }

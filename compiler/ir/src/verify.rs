@@ -151,7 +151,7 @@ fn is_well_typed(func: &Function, node: &Node) -> bool {
         (Op::Store(_), [PTR, value, mask @ ..]) => is_void && is_mask_for(mask, *value),
         (Op::Copy(..), [PTR, PTR, I64]) | (Op::Fill(_), [PTR, Type::I8, I64]) => is_void,
         (Op::Atomic(op, _), [PTR, operands @ ..]) => {
-            ty.is_int() && operands == &[ty; 2][usize::from(op != AtomicOp::CompareExchange)..]
+            is_kind(op == AtomicOp::FAdd, ty) && operands == &[ty; 2][usize::from(op != AtomicOp::CompareExchange)..]
         }
         (Op::Barrier, [Type::BOOL]) | (Op::SubGroup(SubGroupOp::Wait), []) => is_void,
         (Op::SubGroup(SubGroupOp::Shuffle), [Type::I32, Type::I32]) => ty == Type::I32,

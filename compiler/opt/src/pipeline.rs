@@ -9,8 +9,8 @@ use crate::facts::{Facts, Pointee};
 use crate::legalize::bind::{ArenaSize, bind};
 use crate::legalize::{atomics, block_moves, division, half, legalize_types};
 use crate::scalar::{
-    addresses, contract, control, dead_code, guards, hoist, idioms, inline, pack, promote, rotate, shift_registers,
-    simplify, sink, unroll, unroll_partly,
+    addresses, contract, control, dead_code, float_atomics, guards, hoist, idioms, inline, pack, promote, rotate,
+    shift_registers, simplify, sink, unroll, unroll_partly,
 };
 use crate::simt::group::{Geometry, Order, build_job};
 use crate::simt::iterations::vectorize_loops;
@@ -102,7 +102,7 @@ pub fn lower(
         block.term = Terminator::Return(Default::default());
     }
     // Until here each array had the size that the source gave it, as checks need.
-    if shift_registers::slide_shift_registers(&mut func) {
+    if shift_registers::slide_shift_registers(&mut func) | float_atomics::replace_retry_loops(&mut func) {
         tidy(&mut func, &facts, true);
     }
     // Hints tell the kernel's own loops from those that are about to be put around it.
@@ -143,7 +143,7 @@ pub fn lower(
         pack::pack_scalars(&mut func, &facts, unit.register_bytes);
         func = checked(func);
     }
-    atomics::relax_group_atomics(&mut func);
+    atomics::legalize_atomics(&mut func);
     division::legalize_divisions(&mut func);
     tidy(&mut func, &facts, true);
     if has_rows | unroll_partly::unroll_short_loops(&mut func, target.unroll) {

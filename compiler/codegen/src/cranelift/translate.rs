@@ -325,6 +325,6 @@ fn atomic(op: AtomicOp) -> Option<AtomicRmwOp> {
         AtomicOp::UMin => AtomicRmwOp::Umin,
         AtomicOp::UMax => AtomicRmwOp::Umax,
         AtomicOp::Exchange => AtomicRmwOp::Xchg,
-        AtomicOp::CompareExchange => return None,
+        AtomicOp::FAdd | AtomicOp::CompareExchange => return None,
     })
 }

@@ -7,9 +7,8 @@ mod memory;
 mod statements;
 mod values;
 
-use strum::IntoEnumIterator;
 use tandem_codegen::{Generator, Tuning, compile};
-use tandem_ir::{AtomicOp, Op, Space, Type, UnaryOp};
+use tandem_ir::{Op, Space, Type, UnaryOp};
 
 use crate::check::{call, check, compile_all, function, inputs};
 use crate::memory::Memory;
@@ -73,7 +72,7 @@ fn masked_stores_and_scatters() {
 
 #[test]
 fn atomics() {
-    let cases = INTEGERS.into_iter().flat_map(|ty| AtomicOp::iter().map(move |op| (1, (op, ty))));
+    let cases = INTEGERS.into_iter().flat_map(|ty| statements::integer_atomics().map(move |op| (1, (op, ty))));
     check_each(cases, |writer, (op, ty)| (0..4).for_each(|_| writer.atomic(op, ty)));
 }
 

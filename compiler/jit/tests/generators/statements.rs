@@ -9,6 +9,10 @@ use crate::values::{INTEGERS, NUMBERS, Writer};
 /// The bytes at the end of memory that masked accesses use.
 const TAIL: usize = 1024;
 
+pub fn integer_atomics() -> impl Iterator<Item = AtomicOp> {
+    AtomicOp::iter().filter(|&op| op != AtomicOp::FAdd)
+}
+
 impl Writer<'_> {
     /// Aligned space for a result, which is used again once memory is full.
     fn reserve(&mut self, bytes: u32) -> Value {
@@ -79,7 +83,7 @@ impl Writer<'_> {
             4 if number.is_vector() => self.masked_store(number),
             5 if number.is_vector() => self.scatter(number, index, masked),
             6 => {
-                let op = self.choose(&AtomicOp::iter().collect::<Vec<_>>());
+                let op = self.choose(&integer_atomics().collect::<Vec<_>>());
                 self.atomic(op, integer);
                 self.b.push(Op::Fence, Type::VOID, &[]);
             }

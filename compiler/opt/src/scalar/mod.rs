@@ -4,6 +4,7 @@ pub mod addresses;
 pub mod contract;
 pub mod control;
 pub mod dead_code;
+pub mod float_atomics;
 mod fold;
 mod forward;
 pub mod guards;

@@ -1,5 +1,7 @@
 //! Loads or stores of neighbouring fields, as a `float4` or a struct leaves them.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use tandem_ir::{BinaryOp, Block, Builder, Cast, Function, Mem, Op, Rewrite, Type, Value};
 
@@ -48,7 +50,7 @@ struct Open {
     stores_before: usize,
 }
 
-/// The runs of a block, each within one aligned window of the size that `window` gives for its base and access size.
+/// The runs of a block, each within one window of the size that `window` gives for its base and access size.
 pub fn runs(
     func: &Function,
     facts: &Facts,
@@ -57,6 +59,7 @@ pub fn runs(
     window: impl Fn(Value, i64) -> Option<i64>,
 ) -> Vec<Run> {
     let (mut runs, mut open, mut stores) = (Vec::<Run>::new(), Vec::<Open>::new(), Vec::new());
+    let reaches = reaches(func, block);
     for &inst in &func[block].insts {
         let node = &func[inst];
         if !matches!(node.op, Op::Load(mem) | Op::Store(mem) if !mem.volatile) {
@@ -66,12 +69,20 @@ pub fn runs(
         let place @ Place { mem, is_written: is_store, .. } = places(func, node)[0];
         let ((base, offset), bytes) = (split_offset(func, place.address), place.bytes.unwrap_or(1) as i64);
         let window = window(base, bytes).filter(|_| offset.unsigned_abs() < 1 << 40);
+        // Windows are aligned, unless the accesses fill some exactly, as those of an unrolled loop do.
+        let shares_window = |other: i64| {
+            window.is_some_and(|size| {
+                let reach = &reaches[&base];
+                let start =
+                    if reach.start.abs_diff(reach.end).is_multiple_of(size as u64) { reach.start % size } else { 0 };
+                (offset - start).div_euclid(size) == other.saturating_sub(start).div_euclid(size)
+            })
+        };
         let touches = |&other: &Value| {
             // Only within one window is there no other lane's memory.
             let other = places(func, &func[other])[0];
             let (other_base, other_offset) = split_offset(func, other.address);
-            let is_near = other_base == base
-                && window.is_some_and(|size| offset.div_euclid(size) == other_offset.div_euclid(size));
+            let is_near = other_base == base && shares_window(other_offset);
             objects.may_overlap(func, facts, Place { bytes: place.bytes.filter(|_| is_near), ..place }, other)
         };
         // Stores wait for the last of their run, and loads are made with the first.
@@ -79,12 +90,12 @@ pub fn runs(
             run if run.is_store => !run.members.iter().any(|(_, member)| touches(member)),
             _ => stores.len() - open.stores_before <= MAX_OPEN,
         });
-        if let Some(window) = window {
+        if window.is_some() {
             let joins = |open: &&Open| {
                 let run = &runs[open.index];
                 let first = run.members[0].0;
                 (run.base, run.bytes, run.mem, run.is_store) == (base, bytes, mem, is_store)
-                    && first.div_euclid(window) == offset.div_euclid(window)
+                    && shares_window(first)
                     && (offset - first) % bytes == 0
                     && run.members.iter().all(|&(taken, _)| taken != offset)
                     && (is_store || !stores[open.stores_before..].iter().any(touches))
@@ -101,6 +112,18 @@ pub fn runs(
         stores.extend(is_store.then_some(inst));
     }
     runs
+}
+
+/// The bytes that a block touches around each pointer.
+fn reaches(func: &Function, block: Block) -> FxHashMap<Value, Range<i64>> {
+    let mut reaches = FxHashMap::<_, Range<i64>>::default();
+    for place in func[block].insts.iter().flat_map(|&inst| places(func, &func[inst])) {
+        let (base, start) = split_offset(func, place.address);
+        let end = start.saturating_add_unsigned(place.bytes.unwrap_or(1));
+        let reach = reaches.entry(base).or_insert(start..end);
+        *reach = reach.start.min(start)..reach.end.max(end);
+    }
+    reaches
 }
 
 /// Makes one access of the narrow fields that fill a 16- or 32-bit word, so that the word is one lane.

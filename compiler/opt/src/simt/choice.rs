@@ -52,7 +52,7 @@ impl Room {
     }
 }
 
-/// The tiles that a region could have. The first is the choice.
+/// The tiles that a region could have. The first is the choice. The last argument scales the time of scalar code.
 pub fn rank_tiles(
     func: &Function,
     facts: &Facts,
@@ -60,6 +60,7 @@ pub fn rank_tiles(
     unit: VectorUnit,
     axes: Axes,
     room: Room,
+    left_by_vectorizing: f32,
 ) -> Vec<Estimate> {
     let analyse = |rows| Divergence::new(func, levels, Among::Tile(Tile { lanes: 2 * unit.lanes(), rows }, axes));
     let one_row = analyse(1);
@@ -80,6 +81,7 @@ pub fn rank_tiles(
     let estimate = |tile: Tile| {
         let divergence = several_rows.as_ref().filter(|_| tile.rows > 1).unwrap_or(&one_row);
         let time = Model { func, levels, homes, divergence, bundles, unit, tile, left_by_packing }.time(None);
+        let time = if tile == Tile::SCALAR { time * (left_by_vectorizing / left_by_packing).min(1.0) } else { time };
         let passes = room.size[0].div_ceil(tile.lanes.into()) as f32 * room.size[1] as f32 / f32::from(tile.rows);
         // Of two tiles that are about as fast, the smaller compiles sooner.
         Estimate { tile, time: time * passes * (1.0 + 0.01 * copies(tile) as f32) }

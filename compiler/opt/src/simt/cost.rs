@@ -20,20 +20,27 @@ use crate::scalar::pack::pack_scalars;
 /// How often a loop is assumed to run.
 pub const TRIPS: f32 = 16.0;
 
+/// Lanes that lie this far apart each need a translation, and often compete for one set of the cache.
+const PAGE_BYTES: u64 = 4096;
+
 /// A loop's further parameters are unlikely to take longer than these.
 const MAX_RECURRENCES: usize = 8;
+
+/// The work that scalar code does in these blocks, over all passes through their loops.
+pub fn scalar_weight(func: &Function, loops: &Loops, blocks: &[Block]) -> f32 {
+    let work = |&inst: &Value| {
+        if func[inst].op == Op::Build { func.ty(inst).lanes.into() } else { scalar_work(&func[inst]) }
+    };
+    let in_block =
+        |&block: &Block| func[block].insts.iter().map(work).sum::<f32>() * TRIPS.powi(loops.depth(block) as i32);
+    blocks.iter().map(in_block).sum()
+}
 
 /// The share of scalar code's work that remains once its scalars are packed.
 pub fn left_by_packing(func: &Function, facts: &Facts, unit: VectorUnit) -> f32 {
     let weigh = |func: &Function| {
         let cfg = Cfg::new(func);
-        let loops = Loops::new(&cfg);
-        let work = |&inst: &Value| {
-            if func[inst].op == Op::Build { func.ty(inst).lanes.into() } else { scalar_work(&func[inst]) }
-        };
-        let in_block =
-            |&block: &Block| func[block].insts.iter().map(work).sum::<f32>() * TRIPS.powi(loops.depth(block) as i32);
-        cfg.order.iter().map(in_block).sum::<f32>()
+        scalar_weight(func, &Loops::new(&cfg), &cfg.order)
     };
     let stores = func.instructions().filter(|&inst| matches!(func[inst].op, Op::Store(_))).count();
     if stores < 2 && func.blocks.values().skip(1).all(|block| block.params.len() < 4 || block.loop_hints.is_none()) {
@@ -142,7 +149,7 @@ impl Model<'_> {
             // Less than a cache line may cost as much as a whole one.
             (Form::Linear(_), Some(0 | 1)) => self.registers(bytes).max(2.0),
             _ if bundle.is_some_and(|bundle| bundle.fields.is_some()) => 4.0 * self.registers(bytes),
-            (Form::Linear(_), _) => gathered * 0.6,
+            (Form::Linear(stride), _) if stride.unsigned_abs() < PAGE_BYTES => gathered * 0.6,
             // Lanes that each walk their own row soon evict each other's cache lines.
             _ => gathered * (1.0 + lanes / 32.0),
         }

@@ -44,7 +44,7 @@ pub fn unroll(func: &mut Function, facts: &Facts, levels: &mut Levels, axes: Axe
     Some(rolled)
 }
 
-/// The addresses that advance by their own size with each pass, and that size; the smallest first.
+/// The addresses that move by their own size with each pass, and that size; the smallest first.
 fn walks(func: &Function, block: Block, counted: &CountedLoop) -> Vec<(Value, i64)> {
     let accesses = func[block].insts.iter().filter(|&&inst| matches!(func[inst].op, Op::Load(_) | Op::Store(_)));
     let mut walks: Vec<_> = (accesses.flat_map(|&inst| places(func, &func[inst])))
@@ -52,8 +52,13 @@ fn walks(func: &Function, block: Block, counted: &CountedLoop) -> Vec<(Value, i6
             let (_, outer) = Sum::of_address(func, place.address);
             let mut sum = Sum::new(32);
             outer.terms.iter().for_each(|&term| sum.add(func, term));
-            let advance =
-                sum.terms.iter().find(|term| term.value == counted.counter)?.factor.checked_mul(counted.step)?;
+            let advance = sum
+                .terms
+                .iter()
+                .find(|term| term.value == counted.counter)?
+                .factor
+                .checked_mul(counted.step)?
+                .checked_abs()?;
             (place.bytes == Some(advance as u64) && !place.mem.volatile).then_some((place.address, advance))
         })
         .collect();

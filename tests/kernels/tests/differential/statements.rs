@@ -131,7 +131,8 @@ impl Writer {
     fn walk(&mut self) -> String {
         let (ty, index, length) = (self.pick(&INTEGERS), self.index(), self.pick(&["n", "n % 12", "8"]));
         let element = format!("((global const {ty} *)in)");
-        match self.rng.u8(..3) {
+        match self.rng.u8(..4) {
+            3 => format!("for (int k = {length}; k > 0; k--) v3 = 3ul * v3 + {element}[{index} * 7 + k];\n"),
             0 => format!("for (int k = 0; k < {length}; k++) v3 = 3ul * v3 + {element}[{index} * 7 + k];\n"),
             1 => format!("for (int k = max({index} - 2, 0); k <= min({index} + 2, n); k++) v3 ^= {element}[k];\n"),
             _ => format!(

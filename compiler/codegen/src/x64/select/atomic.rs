@@ -50,6 +50,7 @@ impl Selector<'_> {
             AtomicOp::SMax => return self.update(ty, address, |this, old| this.pick_by(Cc::GREATER, ty, old, x)),
             AtomicOp::UMin => return self.update(ty, address, |this, old| this.pick_by(Cc::BELOW, ty, old, x)),
             AtomicOp::UMax => return self.update(ty, address, |this, old| this.pick_by(Cc::ABOVE, ty, old, x)),
+            AtomicOp::FAdd => unreachable!("only integers get here"),
             AtomicOp::And => (scalar::AND_MEMORY, scalar::AND),
             AtomicOp::Or => (scalar::OR_MEMORY, scalar::OR),
             AtomicOp::Xor => (scalar::XOR_MEMORY, scalar::XOR),

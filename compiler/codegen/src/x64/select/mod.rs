@@ -227,7 +227,9 @@ impl<'a> Selector<'a> {
             (Op::Select, &[condition, a, b]) if ty.is_float() => self.select_lanes(ty, condition, a, b)[0],
             (Op::Select, &[condition, a, b]) => self.scalar_select(ty, condition, a, b),
             (Op::Cast(cast), &[x]) if !ty.is_bool() => self.scalar_cast(cast, ty, x),
-            (Op::Atomic(op, _), &[address, ref operands @ ..]) => self.atomic(inst, op, address, operands),
+            (Op::Atomic(op, _), &[address, ref operands @ ..]) if ty.is_int() => {
+                self.atomic(inst, op, address, operands)
+            }
             (Op::CallIndirect, &[callee, ref args @ ..]) if args.len() <= ARGUMENTS.len() => self.call(callee, args),
             (Op::Extract(lane), &[x]) if ty.is_bool() => self.mask_lane(x, lane.into()),
             (Op::Extract(lane), &[x]) => {

@@ -11,6 +11,7 @@ use crate::facts::Facts;
 use crate::pipeline::polish;
 use crate::simt::choice::{Room, rank_tiles};
 use crate::simt::divergence::{Among, Divergence};
+use crate::simt::iterations::left_by_vectorizing;
 use crate::simt::levels::Levels;
 use crate::simt::private::replicate_slots;
 use crate::simt::regions::{Meeting, Region, Regions, split_at_barriers};
@@ -81,7 +82,11 @@ impl Planner<'_> {
         adjacent::merge_narrow_accesses(func, self.facts, &levels, axes);
         let tiles = match self.tiles.get(index) {
             Some(&tile) => vec![Estimate::only(tile)],
-            None => rank_tiles(func, self.facts, &levels, unit, axes, self.room(func, &ends)),
+            None => {
+                // A row that a work-item walks is contiguous for the lanes of its own loop.
+                let left = rolled.clone().map_or(1.0, |rolled| left_by_vectorizing(rolled, self.facts, unit));
+                rank_tiles(func, self.facts, &levels, unit, axes, self.room(func, &ends), left)
+            }
         };
         let tile = tiles[0].tile;
         if tile == Tile::SCALAR {

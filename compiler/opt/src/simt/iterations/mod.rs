@@ -12,14 +12,32 @@ mod plan;
 use tandem_ir::{Function, Op, Query, Rewrite};
 
 use self::lift::Source;
+use super::cost::scalar_weight;
 use super::{Axes, VectorUnit};
 use crate::analysis::homes;
 use crate::analysis::memory::Objects;
+use crate::analysis::trips::trip_count;
 use crate::edit::canonical::canonicalize_loops;
 use crate::edit::variables;
 use crate::facts::Facts;
 
 const AXES: Axes = [0, 1, 2];
+
+/// A loop may turn out too short for most of its passes to run in vectors.
+const LEAST_SHARE: f32 = 0.25;
+
+/// The share of scalar code's work that remains once its loops are vectorized.
+pub fn left_by_vectorizing(mut func: Function, facts: &Facts, unit: VectorUnit) -> f32 {
+    let (cfg, loops) = canonicalize_loops(&mut func);
+    let (func, homes, objects) = (&func, homes(&func, &cfg), Objects::new(&func, &cfg));
+    let saved = |id| {
+        let source = Source { func, cfg: &cfg, loops: &loops, id, homes: &homes, objects: &objects };
+        let plan = source.lift(facts)?.plan(facts, unit)?;
+        let is_short = trip_count(func, &cfg, &loops[id], 2 * u64::from(plan.tile.lanes)).is_some();
+        (!is_short).then(|| scalar_weight(func, &loops, &loops[id].blocks) * (1.0 - plan.share.max(LEAST_SHARE)))
+    };
+    1.0 - loops.all.keys().filter_map(saved).sum::<f32>() / scalar_weight(func, &loops, &cfg.order)
+}
 
 pub fn vectorize_loops(func: &mut Function, facts: &Facts, unit: VectorUnit) {
     if func.blocks.values().all(|block| block.loop_hints.is_none()) {

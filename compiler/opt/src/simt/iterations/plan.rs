@@ -55,6 +55,8 @@ pub struct Plan {
     pub carried: Vec<Carried>,
     pub tests: Vec<Test>,
     pub tile: Tile,
+    /// The time that the loop is expected to take, as a share of that in scalar code.
+    pub share: f32,
     pub levels: Levels,
     pub divergence: Divergence,
 }
@@ -82,14 +84,17 @@ impl Body {
         let (cfg, loops) = close_loops(&mut self.func);
         let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
         let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false, lanes: None };
-        let tile = Some(rank_tiles(&self.func, facts, &levels, unit, AXES, room)[0].tile)
-            .filter(|&tile| tile != Tile::SCALAR)?;
+        let tiles = rank_tiles(&self.func, facts, &levels, unit, AXES, room, 1.0);
+        let tile = Some(tiles[0].tile).filter(|&tile| tile != Tile::SCALAR)?;
+        let scalar = tiles.iter().find(|estimate| estimate.tile == Tile::SCALAR);
+        let share = scalar.map_or(1.0, |scalar| tiles[0].time / scalar.time);
         let divergence = Divergence::new(&self.func, &levels, Among::Tile(tile, AXES));
         lanes_are_independent(&self.func, facts, &levels.cfg, &divergence, tile.lanes).then_some(Plan {
             body: self,
             carried,
             tests,
             tile,
+            share,
             levels,
             divergence,
         })

@@ -351,7 +351,6 @@ impl Vectorizer<'_> {
         self.b.block = top;
         let (lanes, nodes) = (self.waiting(header), self.levels.nodes(Some(id)));
         self.clear_waiting(header);
-
         self.serialize(Some(id), nodes, Some(&Mask::Rows(lanes)));
         let again = self.waiting(header);
         let union = self.union(&again);

@@ -5,7 +5,6 @@ use tandem_ir::{BinaryOp, Cast, Condition, Flags, Mem, Node, Op, Space, Type, Un
 use super::{Part, Vectorizer};
 use crate::analysis::memory::{Object, split_offset};
 use crate::edit::sibling;
-
 use crate::simt::divergence::Form;
 
 const CACHE_LINE: u64 = 64;
@@ -128,7 +127,6 @@ impl Vectorizer<'_> {
         let object = self.objects.of(self.source, self.source[inst].args[0]);
         let is_output = matches!(object, Object::Param(param) if self.facts.pointee(param).exclusive)
             && object.space(self.facts) == Some(Space::Global);
-
         let fills_lines = u64::from(self.b.ty(vector).bytes()) >= CACHE_LINE && !mem.volatile;
         if !(self.facts.outgrows_caches && is_output && fills_lines && !self.read.contains(&object)) {
             return self.b.store(mem, address, vector);

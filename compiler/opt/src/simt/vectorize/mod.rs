@@ -16,7 +16,6 @@ mod guards;
 mod memory;
 mod records;
 mod serial;
-
 mod sub_groups;
 mod values;
 
@@ -56,7 +55,6 @@ pub fn vectorize(
         vars: FxHashMap::default(),
         latest: FxHashMap::default(),
         masks: FxHashMap::default(),
-
         scratch: Vec::new(),
         source,
         facts,

@@ -3,8 +3,8 @@
 use tandem_ir::{BinaryOp, Cast, Condition, Edge, Node, Op, SlotData, Space, Type, UnaryOp, Value};
 
 use super::{Part, Vectorizer};
-
 use crate::edit::sibling;
+use crate::legalize::atomics::Update;
 use crate::simt::divergence::Form;
 use crate::simt::regions::{load_kept, stored_type};
 
@@ -32,12 +32,20 @@ impl Vectorizer<'_> {
         let operands: Vec<_> =
             node.args.iter().enumerate().map(|(index, &arg)| self.operand(arg, row, index + 1)).collect();
         let results = wants_result.then(|| self.scratch(0));
-        if let Op::Atomic(op, _) = node.op
+        if let Op::Atomic(op, space) = node.op
             && let Some(arithmetic) = op.arithmetic()
             && self.form(node.args[0]) == Form::UNIFORM
         {
-            let old = self.combine_then_apply(arithmetic, node, row, lanes);
-            results.inspect(|&results| self.hand_out(arithmetic, old, operands[1], results, lanes));
+            if arithmetic.is_float() {
+                // Rounding depends on the order, so the lanes' terms are added one after another.
+                let (address, results) = (self.first(node.args[0], row), self.scratch(0));
+                let update = Update::start(&mut self.b, space, node.ty, address);
+                let new = self.hand_out(arithmetic, update.old, operands[1], results, lanes);
+                update.finish(&mut self.b, new);
+            } else {
+                let old = self.combine_then_apply(arithmetic, node, row, lanes);
+                results.inspect(|&results| _ = self.hand_out(arithmetic, old, operands[1], results, lanes));
+            }
         } else if lanes.is_none() && matches!(node.op, Op::Atomic(_, Space::Local)) {
             for lane in 0..self.tile.lanes {
                 let lane = self.b.constant(Type::I64, lane.into());
@@ -138,8 +146,8 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// Gives each lane the value that it would have found, had the lanes before it gone first.
-    fn hand_out(&mut self, op: BinaryOp, old: Value, operand: Operand, results: Value, lanes: Option<Value>) {
+    /// Gives each lane the value that it would have found, had the lanes before it gone first. Yields what the last one leaves.
+    fn hand_out(&mut self, op: BinaryOp, old: Value, operand: Operand, results: Value, lanes: Option<Value>) -> Value {
         let ty = self.b.ty(old);
         let current = self.b.func.vars.push(ty);
         self.b.set(current, old);
@@ -150,6 +158,7 @@ impl Vectorizer<'_> {
             let left = this.b.binary(op, found, own);
             this.b.set(current, left);
         });
+        self.b.get(current)
     }
 
     /// One atomic for all lanes, where they share the address. Gives the old value.
