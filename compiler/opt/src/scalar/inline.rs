@@ -21,11 +21,20 @@ pub fn inline_except(
     keep: impl Fn(&Function) -> bool,
     tidy: impl Fn(&mut Function),
 ) -> Result<Function, String> {
-    let mut flat = FxHashMap::default();
-    for id in callees_first(module, root)?.into_iter().filter(|&id| id == root || !keep(&module.functions[id])) {
+    let mut order = callees_first(module, root)?;
+    order.retain(|&id| id == root || !keep(&module.functions[id]));
+    let (mut flat, copies) = (FxHashMap::<FuncId, Function>::default(), copies(module, root, &order));
+    for id in order {
         let mut func = module.functions[id].clone();
         variables::resolve(&mut func);
-        inline_calls(&mut func, &flat)?;
+        // Counting every copy refuses a program that multiplies its calls before most of the work is done.
+        let added: usize =
+            callees(&func).filter_map(|callee| flat.get(&callee)).map(|callee| callee.values.len()).sum();
+        if added.saturating_mul(copies.get(&id).copied().unwrap_or(0)) > MAX_VALUES {
+            let name = &module.functions[root].name;
+            return Err(format!("`{name}` has over {MAX_VALUES} operations once its calls are inlined"));
+        }
+        inline_calls(&mut func, &flat);
         if id == root {
             return Ok(func);
         }
@@ -35,13 +44,27 @@ pub fn inline_except(
     unreachable!("the root comes last")
 }
 
+/// One for each call.
+fn callees(func: &Function) -> impl Iterator<Item = FuncId> {
+    func.instructions().filter_map(|inst| if let Op::Call(callee) = func[inst].op { Some(callee) } else { None })
+}
+
+/// How often each function would stand in the root.
+fn copies(module: &Module, root: FuncId, callees_first: &[FuncId]) -> FxHashMap<FuncId, usize> {
+    let mut copies = FxHashMap::from_iter([(root, 1usize)]);
+    for id in callees_first.iter().rev() {
+        let own = copies.get(id).copied().unwrap_or(0);
+        for callee in callees(&module.functions[*id]) {
+            let count = copies.entry(callee).or_default();
+            *count = count.saturating_add(own);
+        }
+    }
+    copies
+}
+
 fn callees_first(module: &Module, root: FuncId) -> Result<Vec<FuncId>, String> {
-    let callees = |id: FuncId| {
-        let func = &module.functions[id];
-        func.instructions().filter_map(|inst| if let Op::Call(callee) = func[inst].op { Some(callee) } else { None })
-    };
     let (mut order, mut done) = (Vec::new(), FxHashSet::default());
-    let mut path = vec![(root, callees(root))];
+    let mut path = vec![(root, callees(&module.functions[root]))];
     while let Some((id, rest)) = path.last_mut() {
         let Some(callee) = rest.find(|callee| !done.contains(callee)) else {
             order.push(*id);
@@ -56,18 +79,12 @@ fn callees_first(module: &Module, root: FuncId) -> Result<Vec<FuncId>, String> {
         if path.iter().any(|(caller, _)| *caller == callee) {
             return Err(format!("{}: `{name}` is recursive, which a kernel cannot be", module.locate(*pos)));
         }
-        path.push((callee, callees(callee)));
+        path.push((callee, callees(&module.functions[callee])));
     }
     Ok(order)
 }
 
-fn inline_calls(func: &mut Function, flat: &FxHashMap<FuncId, Function>) -> Result<(), String> {
-    let callees =
-        func.instructions().filter_map(|inst| if let Op::Call(id) = func[inst].op { flat.get(&id) } else { None });
-    let added = callees.map(|callee| callee.values.len());
-    if added.sum::<usize>() > MAX_VALUES {
-        return Err(format!("`{}` has over {MAX_VALUES} operations once its calls are inlined", func.name));
-    }
+fn inline_calls(func: &mut Function, flat: &FxHashMap<FuncId, Function>) {
     let mut continuations = FxHashMap::<Value, Block>::default();
     func.rewrite(|b, inst, node| match node.op {
         Op::Call(id) if flat.contains_key(&id) => {
@@ -82,7 +99,6 @@ fn inline_calls(func: &mut Function, flat: &FxHashMap<FuncId, Function>) -> Resu
         }
         _ => Rewrite::Keep,
     });
-    Ok(())
 }
 
 /// Emits a copy of `callee`, which has no variables, and goes on in a block whose parameters are its results.
