@@ -46,8 +46,10 @@ pub struct KernelCall {
     pub units: Option<parallel::Units>,
     /// The kernel's name, if commands are traced.
     pub(crate) name: Option<Box<str>>,
-    pub(crate) _memory: SmallVec<[Arc<Memory>; 4]>,
+    pub(crate) _memory: KeptMemory,
 }
+
+pub(crate) type KeptMemory = SmallVec<[Arc<Memory>; 4]>;
 
 impl KernelCall {
     /// The design that runs the kernel, if it does not run on the thread that starts it.
@@ -81,14 +83,11 @@ impl Command {
     /// Whether starting the command keeps a thread only briefly.
     pub(crate) fn is_quick(&self) -> bool {
         match self {
-            Self::Marker => true,
-            Self::Copy { to, .. } | Self::Fill { to, .. } => to.size <= QUICK_BYTES,
-            Self::CopyRect { to, .. } | Self::FillRect { to, .. } => to.cost() <= QUICK_BYTES,
             Self::Kernel(call) => {
                 call.dataflow().is_some() || call.program.estimate(&call.launch).is_some_and(|time| time <= QUICK)
             }
             Self::HostPipe(transfer) => !transfer.may_wait(),
-            Self::Host(_) => false,
+            _ => self.bytes().is_some_and(|bytes| bytes <= QUICK_BYTES),
         }
     }
 

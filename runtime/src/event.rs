@@ -50,19 +50,22 @@ type Ready = VecDeque<Arc<Event>>;
 
 pub struct Event {
     pub(crate) context: Arc<Context>,
+    /// Grows with each event made.
     pub(crate) order: u64,
     /// The host pipe from which this event stands for a packet.
     pub(crate) pipe: OnceLock<String>,
     /// Set if commands are traced.
     pub(crate) label: OnceLock<Box<Label>>,
+    /// How many threads the command may use.
     cores: usize,
     status: AtomicI32,
     /// Unfinished events that this one waits for, and one more while it is being enqueued.
     obstacles: AtomicUsize,
+    /// One of those has failed, so this one will without running.
     doomed: AtomicBool,
     /// When each status was reached, by its number, if the queue profiles.
     times: Option<[AtomicU64; 4]>,
-    /// Stands in for those in a timed run.
+    /// Stands in for `times` in a timed run.
     pub(crate) span: Option<Arc<Span>>,
     state: Mutex<State>,
 }
@@ -79,11 +82,9 @@ impl Drop for State {
     /// A user event that was never set may hold a line of commands too long to drop by recursion.
     fn drop(&mut self) {
         while let Some(dependent) = self.dependents.pop() {
-            self.dependents.extend(
-                Arc::into_inner(dependent)
-                    .into_iter()
-                    .flat_map(|mut event| take(&mut event.state.get_mut().dependents)),
-            );
+            if let Some(mut event) = Arc::into_inner(dependent) {
+                self.dependents.append(&mut event.state.get_mut().dependents);
+            }
         }
     }
 }
@@ -152,13 +153,17 @@ impl Event {
     /// The status, for a host that may act on it: in a timed run, the host has then seen the command end.
     pub fn observe(&self) -> Status {
         let status = self.status();
-        self.span.iter().filter(|_| status <= Status::COMPLETE).for_each(|span| span.tell_host());
+        if let Some(span) = self.span.as_ref().filter(|_| status <= Status::COMPLETE) {
+            span.tell_host();
+        }
         status
     }
 
     /// In a timed run, has this command start after a finished one has ended.
     pub(crate) fn follow(&self, other: &Self) {
-        self.span.iter().zip(&other.span).for_each(|(own, other)| own.follow(other));
+        if let (Some(own), Some(other)) = (&self.span, &other.span) {
+            own.follow(other);
+        }
     }
 
     /// Calls `callback` once the event has reached `status`, with that status or with the error that it ended in.
@@ -350,7 +355,9 @@ impl Event {
     }
 
     fn finish(&self, status: Status, ready: &mut Ready) {
-        self.span.iter().for_each(|span| span.finish());
+        if let Some(span) = &self.span {
+            span.finish();
+        }
         let mut state = self.state.lock();
         self.set_status(&mut state, status);
         let (dependents, sleepers) = (take(&mut state.dependents), take(&mut state.sleepers));

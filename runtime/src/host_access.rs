@@ -35,16 +35,12 @@ impl Executable {
     }
 
     pub fn variable(&self, name: &str) -> Result<Arc<Memory>> {
-        let named = |host: bool| {
-            self.module
-                .globals
-                .iter()
-                .find(|(_, global)| if host { global.host_name.as_deref() == Some(name) } else { global.name == name })
-        };
-        let found = named(true).or_else(|| named(false)).filter(|(_, global)| global.space == tandem_ir::Space::Global);
+        let globals = || self.module.globals.iter().filter(|(_, global)| global.space == tandem_ir::Space::Global);
+        let for_host = globals().find(|(_, global)| global.host_name.as_deref() == Some(name));
+        let found = for_host.or_else(|| globals().find(|(_, global)| global.name == name));
         let (id, global) = found.ok_or_else(|| error!(InvalidArgValue, "the program has no variable `{name}`"))?;
         let memory =
-            Memory::borrow(Span { address: self.loaded.address_of(id), size: global.size as usize, owner: None });
+            Memory::borrow(Span { address: self.loaded.address_of(id), size: global.size as usize, _owner: None });
         let program = self.loaded.clone();
         memory.finalizers.add(move || drop(program));
         Ok(memory)

@@ -1,15 +1,15 @@
-//! Kernel objects: their arguments, and the checks on a launch.
+//! Kernel objects: their arguments, and what they need of a device.
 
 use std::collections::HashSet;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 use tandem_ir::{Module, Op, Param, ParamKind, Space};
 
-use crate::command::KernelCall;
+use crate::command::{KeptMemory, KernelCall};
 use crate::device::{Arg, Device, Launch, NdRange};
+use crate::range::{self, GroupLimits};
 use crate::{Command, Executable, Memory, Program, Result, bail, ensure, error, settings};
 
 /// What the host passes for a parameter.
@@ -144,32 +144,39 @@ impl Kernel {
                 })
             }
             (ParamKind::Pointer(_), &Argument::Address(address, memory)) => {
-                let end = memory.map_or(if address == 0 { 0 } else { isize::MAX as usize }, |m| m.address() + m.size());
+                // Memory of the host's own has no end that we know of.
+                let unknown_end = if address == 0 { 0 } else { isize::MAX as usize };
+                let end = memory.map_or(unknown_end, |memory| memory.address() + memory.size());
                 let starts_object = memory.is_some_and(|memory| memory.address() == address);
                 Ok(Arg::Memory { address, size: end.saturating_sub(address) as u64, read_only: false, starts_object })
             }
             (&ParamKind::Pipe { packet_size, .. }, Argument::Memory(memory)) => {
-                let pipe = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?;
-                if self.entries[0].executable.module.host_functions.values().any(|name| name == "pipe_reserve") {
-                    pipe.share();
-                }
-                let ring = pipe.ring();
-                let size = ring.packet_size();
-                ensure!(
-                    size >= packet_size as usize,
-                    InvalidArgValue,
-                    "{} moves packets of {packet_size} bytes, but the pipe's have {size}",
-                    name()
-                );
-                Ok(Arg::Pipe(ring.address()))
+                self.convert_pipe(index, memory, packet_size)
             }
             _ => bail!(InvalidArgValue, "{} does not take this kind of value", name()),
         }
     }
 
+    fn convert_pipe(&self, index: usize, memory: &Memory, packet_size: u32) -> Result<Arg> {
+        let name = || self.describe(index);
+        let pipe = memory.pipe().ok_or_else(|| error!(InvalidMemObject, "{} takes a pipe", name()))?;
+        let size = pipe.ring().packet_size();
+        ensure!(
+            size >= packet_size as usize,
+            InvalidArgValue,
+            "{} moves packets of {packet_size} bytes, but the pipe's have {size}",
+            name()
+        );
+        // Reservations go through the pipe's lock, which every other user must then take too.
+        if self.entries[0].executable.module.host_functions.values().any(|name| name == "pipe_reserve") {
+            pipe.share();
+        }
+        Ok(Arg::Pipe(pipe.ring().address()))
+    }
+
     fn entry(&self, device: &Arc<dyn Device>) -> Result<&Entry> {
         let found = self.entries.iter().find(|entry| Arc::ptr_eq(&entry.executable.device, device));
-        found.ok_or_else(|| error!(InvalidProgramExecutable, "the program was not built for this device"))
+        found.ok_or_else(crate::program::not_built)
     }
 
     /// With the `local` arguments that are set.
@@ -184,16 +191,17 @@ impl Kernel {
 
     pub fn max_group_size(&self, device: &Arc<dyn Device>) -> Result<u64> {
         let entry = self.entry(device)?;
-        let declared = group_limits(entry.kernel()).map(|size| size.into_iter().fold(1, u64::saturating_mul));
+        let declared = range::declared_limits(entry.kernel()).map(range::volume);
         // Hosts launch groups of the size that they are told, so the emulator's huge ones are only for those who ask.
         Ok(declared.unwrap_or(crate::description::CPU.max_group_size).min(entry.max_group_size()))
     }
 
     /// The command that runs the kernel with its present arguments. `range` may be empty, and is checked here.
-    pub fn call(&self, device: &Arc<dyn Device>, mut range: NdRange) -> Result<Command> {
+    pub fn call(&self, device: &Arc<dyn Device>, range: NdRange) -> Result<Command> {
         let entry = self.entry(device)?;
         let (args, memory) = self.freeze()?;
-        check_range(entry.kernel(), [device.description().max_group_size, entry.max_group_size()], &mut range)?;
+        let limits = GroupLimits { extent: device.description().max_group_size, items: entry.max_group_size() };
+        let range = range::check(entry.kernel(), limits, range)?;
         let (needed, limit) = (entry.local_bytes_with(args.iter()), device.description().local_memory);
         ensure!(
             needed <= limit,
@@ -215,9 +223,9 @@ impl Kernel {
         }))
     }
 
-    fn freeze(&self) -> Result<(Arc<[Arg]>, Kept)> {
+    fn freeze(&self) -> Result<(Arc<[Arg]>, KeptMemory)> {
         let Arguments { values, frozen } = &mut *self.arguments.lock();
-        let mut kept = Kept::new();
+        let mut kept = KeptMemory::new();
         for (index, value) in values.iter().enumerate() {
             let Some((_, owner)) = value else { bail!(InvalidKernelArgs, "{} is not set", self.describe(index)) };
             if let Some(owner) = owner {
@@ -228,8 +236,6 @@ impl Kernel {
         Ok((frozen.get_or_insert_with(|| values.iter().flatten().map(|(arg, _)| arg.clone()).collect()).clone(), kept))
     }
 }
-
-type Kept = SmallVec<[Arc<Memory>; 4]>;
 
 impl Clone for Kernel {
     fn clone(&self) -> Self {
@@ -292,68 +298,4 @@ fn needs(module: &Module, kernel: &tandem_ir::Kernel) -> Needs {
         }
     }
     needs
-}
-
-/// The largest group that a kernel's attributes allow, in each dimension.
-fn group_limits(kernel: &tandem_ir::Kernel) -> Option<[u64; 3]> {
-    let single = (kernel.max_work_dim == Some(0)).then_some([1; 3]);
-    kernel.required_group_size.or(single).or(kernel.max_group_size).map(|size| size.map(u64::from))
-}
-
-/// Also fills in a group size that the kernel's attributes settle.
-fn check_range(kernel: &tandem_ir::Kernel, [max_extent, max_group_size]: [u64; 2], range: &mut NdRange) -> Result {
-    let (name, NdRange { offset, global, .. }) = (&kernel.name, *range);
-    let fits = offset.iter().zip(global).all(|(offset, size)| offset.checked_add(size).is_some());
-    ensure!(fits, InvalidGlobalOffset, "the offset {offset:?} and the size {global:?} overflow");
-    let items = global.into_iter().try_fold(1, u64::checked_mul);
-    ensure!(items.is_some(), InvalidGlobalWorkSize, "the size {global:?} overflows");
-    let no_offset = kernel.refuses_global_offset || kernel.max_work_dim == Some(0);
-    ensure!(!no_offset || offset == [0; 3], InvalidGlobalOffset, "the attributes of kernel `{name}` forbid an offset");
-    if let Some(dimensions) = kernel.max_work_dim {
-        let within = global.iter().skip(dimensions as usize).all(|&size| size <= 1);
-        ensure!(
-            within,
-            InvalidWorkGroupSize,
-            "kernel `{name}` has max_global_work_dim({dimensions}), but the size is {global:?}"
-        );
-    }
-    let limits = group_limits(kernel);
-    if kernel.required_group_size.is_some() {
-        let required = limits.unwrap_or_default();
-        let local = *range.local.get_or_insert(required);
-        ensure!(
-            local == required,
-            InvalidWorkGroupSize,
-            "kernel `{name}` requires groups of {required:?}, not {local:?}"
-        );
-    }
-    let divisor =
-        |axis: usize, limit: u64| (1..=limit.min(global[axis])).rev().find(|&size| global[axis].is_multiple_of(size));
-    range.local =
-        range.local.or(limits.map(|limits| std::array::from_fn(|axis| divisor(axis, limits[axis]).unwrap_or(1))));
-    let Some(local) = range.local.filter(|_| items != Some(0)) else { return Ok(()) };
-
-    ensure!(!local.contains(&0), InvalidWorkGroupSize, "the group size {local:?} is empty");
-    let items = local.into_iter().fold(1, u64::saturating_mul);
-    ensure!(
-        local.iter().all(|&size| size <= max_extent),
-        InvalidWorkItemSize,
-        "the group size {local:?} exceeds {max_extent}"
-    );
-    ensure!(
-        items <= max_group_size,
-        InvalidWorkGroupSize,
-        "groups of {local:?} have more than {max_group_size} work-items"
-    );
-    if let Some(limits) = limits {
-        let within = local.iter().zip(limits).all(|(&size, limit)| size <= limit);
-        ensure!(within, InvalidWorkGroupSize, "kernel `{name}` allows groups of up to {limits:?}, not {local:?}");
-    }
-    let uniform = global.iter().zip(local).all(|(global, local)| global.is_multiple_of(local));
-    ensure!(
-        uniform || kernel.allows_non_uniform_groups,
-        InvalidWorkGroupSize,
-        "groups of {local:?} do not divide the size {global:?}"
-    );
-    Ok(())
 }

@@ -8,12 +8,16 @@ use crate::settings;
 /// Prints what the user must see.
 pub fn report(text: &str) {
     write_to("stderr", text);
-    log().filter(|place| !is_stderr(place)).inspect(|place| _ = append(place, text));
+    if let Some(path) = log().filter(|place| !is_stderr(place)) {
+        _ = append(&path, text);
+    }
 }
 
 /// Records what is only of interest on request: programs probe with calls that fail.
 pub fn note(text: &str) {
-    log().inspect(|place| write_to(place, text));
+    if let Some(place) = log() {
+        write_to(&place, text);
+    }
 }
 
 /// Writes a line to `stderr`, or else to the end of the file of that name.

@@ -20,7 +20,7 @@ pub struct Memory {
 enum Backing {
     Allocated { _bytes: Allocation, _share: Option<Share> },
     Borrowed,
-    Pipe(Arc<Pipe>),
+    Pipe { pipe: Arc<Pipe>, _share: Option<Share> },
 }
 
 /// A part of global memory, which is only counted if the user has set its size.
@@ -29,9 +29,10 @@ struct Share(u64);
 static IN_USE: AtomicU64 = AtomicU64::new(0);
 
 impl Share {
-    fn take(size: u64, total: u64) -> Result<Self> {
+    fn take(size: u64) -> Result<Option<Self>> {
+        let Some(&total) = settings::CPU_FORCE_GLOBAL_MEM_SIZE.get() else { return Ok(None) };
         let taken = IN_USE.fetch_update(Relaxed, Relaxed, |used| used.checked_add(size).filter(|&sum| sum <= total));
-        taken.map(|_| Self(size)).map_err(|used| {
+        taken.map(|_| Some(Self(size))).map_err(|used| {
             let name = settings::CPU_FORCE_GLOBAL_MEM_SIZE.name();
             error!(
                 MemObjectAllocationFailure,
@@ -50,11 +51,11 @@ impl Drop for Share {
 impl Memory {
     pub fn allocate(size: usize, align: usize) -> Result<Arc<Self>> {
         Self::check_size(size)?;
-        let _share = settings::CPU_FORCE_GLOBAL_MEM_SIZE.get().map(|&all| Share::take(size as u64, all)).transpose()?;
+        let _share = Share::take(size as u64)?;
         let bytes = Allocation::new(size, align.max(BUFFER_ALIGNMENT));
         let bytes = bytes.ok_or_else(|| error!(MemObjectAllocationFailure, "no memory for {size} bytes"))?;
         Ok(Self::new(
-            Span { address: bytes.address(), size, owner: None },
+            Span { address: bytes.address(), size, _owner: None },
             Backing::Allocated { _bytes: bytes, _share },
         ))
     }
@@ -78,9 +79,10 @@ impl Memory {
             InvalidPipeSize,
             "a pipe of {capacity} packets of {packet_size} bytes"
         );
+        let _share = Share::take(size)?;
         let pipe = Pipe::new(capacity, packet_size, shared);
         let pipe = pipe.ok_or_else(|| error!(MemObjectAllocationFailure, "no memory for a pipe of {size} bytes"))?;
-        Ok(Self::new(Span { address: pipe.ring().address(), size: 0, owner: None }, Backing::Pipe(pipe)))
+        Ok(Self::new(Span { address: pipe.ring().address(), size: 0, _owner: None }, Backing::Pipe { pipe, _share }))
     }
 
     fn new(bytes: Span, backing: Backing) -> Arc<Self> {
@@ -98,7 +100,7 @@ impl Memory {
 
     pub fn pipe(&self) -> Option<&Pipe> {
         match &self.backing {
-            Backing::Pipe(pipe) => Some(pipe),
+            Backing::Pipe { pipe, .. } => Some(pipe),
             _ => None,
         }
     }
@@ -107,11 +109,11 @@ impl Memory {
         let total = self.size();
         let inside = offset.checked_add(size).is_some_and(|end| end <= total);
         ensure!(inside, InvalidValue, "{size} bytes at offset {offset} reach past the end of {total} bytes");
-        Ok(Span { address: self.address() + offset, size, owner: Some(self.clone()) })
+        Ok(Span { address: self.address() + offset, size, _owner: Some(self.clone()) })
     }
 
     pub fn whole(self: &Arc<Self>) -> Span {
-        Span { address: self.address(), size: self.size(), owner: Some(self.clone()) }
+        Span { address: self.address(), size: self.size(), _owner: Some(self.clone()) }
     }
 }
 
@@ -120,14 +122,15 @@ impl Memory {
 pub struct Span {
     pub(crate) address: usize,
     pub(crate) size: usize,
-    pub(crate) owner: Option<Arc<Memory>>,
+    /// Keeps the bytes, unless they are the application's or somebody else does.
+    pub(crate) _owner: Option<Arc<Memory>>,
 }
 
 impl Span {
     /// # Safety
     /// The bytes stay valid until every use of the span has ended, and are writable if it is written to.
     pub unsafe fn of_host(address: usize, size: usize) -> Self {
-        Self { address, size, owner: None }
+        Self { address, size, _owner: None }
     }
 
     pub fn address(&self) -> usize {
@@ -150,7 +153,7 @@ impl Span {
 
     pub fn to_vec(&self) -> Vec<u8> {
         let mut bytes = vec![0; self.size];
-        // SAFETY: as in `write`.
+        // SAFETY: `bytes` is writable, and lasts for as long as this copy takes.
         crate::transfer::copy(&unsafe { Self::of_host(bytes.as_mut_ptr() as usize, bytes.len()) }, self);
         bytes
     }
@@ -158,10 +161,5 @@ impl Span {
     /// Copies `from` to the start of the span, now.
     pub fn copy_from(&self, from: &Self) {
         crate::transfer::copy(self, from);
-    }
-
-    /// The memory that the span is part of, unless it is the application's.
-    pub fn owner(&self) -> Option<&Arc<Memory>> {
-        self.owner.as_ref()
     }
 }

@@ -79,7 +79,8 @@ impl Span {
 
     /// Runs a command that no model covers. It lasts as long as its bytes take, or else as long as it really does.
     pub(crate) fn cover<T>(&self, bytes: Option<usize>, work: impl FnOnce() -> T) -> T {
-        let (before, result) = (os::now(), work());
+        let before = os::now();
+        let result = work();
         let on_link = |bytes| (bytes as f64 / *LINK_BYTES_PER_NANOSECOND.lock()).ceil() as u64;
         self.ran(bytes.map_or_else(|| os::now() - before, on_link), 0);
         result
@@ -90,13 +91,16 @@ impl Span {
     }
 
     pub(crate) fn follow_queue(&self) {
-        self.queue.iter().for_each(|queue| self.start.raise(queue.get()));
+        if let Some(queue) = &self.queue {
+            self.start.raise(queue.get());
+        }
     }
 
     pub(crate) fn finish(&self) {
-        // A user event ends when the host says so.
-        self.end.raise(if self.queue.is_some() { self.start() } else { HOST.get() });
-        self.queue.iter().for_each(|queue| queue.raise(self.end.get()));
+        // A user event has no queue, and ends when the host says so.
+        let Some(queue) = &self.queue else { return self.end.raise(HOST.get()) };
+        self.end.raise(self.start());
+        queue.raise(self.end.get());
     }
 
     pub(crate) fn tell_host(&self) {

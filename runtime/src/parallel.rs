@@ -124,7 +124,7 @@ impl Pool {
         self.posts.fetch_add(1, Release);
         let threads = self.threads.get_or_init(|| {
             let builder = rayon::ThreadPoolBuilder::new().num_threads(os::host().cores - 1).stack_size(os::STACK_BYTES);
-            builder.start_handler(|_| os::unpin()).thread_name(|_| "tandem-helper".to_owned()).build().ok()
+            builder.start_handler(|_| os::reset_new_thread()).thread_name(|_| "tandem-helper".to_owned()).build().ok()
         });
         if let Some(threads) = threads {
             (0..wanted).for_each(|_| threads.spawn(|| self.help()));

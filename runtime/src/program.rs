@@ -10,7 +10,7 @@ use tandem_ir::{Linkage, Module, Op};
 use crate::binary::Stage;
 use crate::cache::Key;
 use crate::device::{Device, DeviceProgram};
-use crate::{Code, Error, Result, ensure, error, front_end, os, settings};
+use crate::{Code, Error, Result, Spirv, ensure, error, front_end, os, settings};
 
 /// What a program was created from.
 pub enum Origin {
@@ -22,49 +22,6 @@ pub enum Origin {
     Spirv(Spirv),
     /// Binaries or other programs, which leave their modules in the builds.
     Modules,
-}
-
-pub struct Spirv {
-    pub bytes: Vec<u8>,
-    /// The id and the size of each specialization constant.
-    constants: Vec<(u32, usize)>,
-    values: Mutex<Vec<(u32, Vec<u8>)>>,
-}
-
-impl Spirv {
-    pub const VERSIONS: [(u8, u8); 5] = tandem_spirv::VERSIONS;
-
-    pub fn is_module(bytes: &[u8]) -> bool {
-        tandem_spirv::is_spirv(bytes)
-    }
-
-    pub fn new(bytes: Vec<u8>) -> Result<Self> {
-        let constants = tandem_spirv::specialization_sizes(&bytes).map_err(|why| error!(InvalidValue, "{why}"))?;
-        Ok(Self { bytes, constants, values: Mutex::default() })
-    }
-
-    /// Sets a constant for later builds.
-    pub fn specialize(&self, id: u32, value: &[u8]) -> Result {
-        let constant = self.constants.iter().find(|constant| constant.0 == id);
-        let (_, size) =
-            constant.ok_or_else(|| error!(InvalidSpecId, "the module has no specialization constant {id}"))?;
-        ensure!(
-            value.len() == *size,
-            InvalidValue,
-            "specialization constant {id} takes {size} bytes, not {}",
-            value.len()
-        );
-        let mut values = self.values.lock();
-        values.retain(|value| value.0 != id);
-        values.push((id, value.to_vec()));
-        Ok(())
-    }
-
-    fn translate(&self) -> Step<Module> {
-        let values = self.values.lock().clone();
-        let translate = || tandem_spirv::translate(&self.bytes, &values).map_err(|why| format!("{why}\n"));
-        os::guarded(|| Key::of(&("SPIR-V", &self.bytes, &values)).remember(translate)).map_err(Failure::Code)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -127,6 +84,10 @@ impl Program {
         found.map(|(_, build)| build).ok_or_else(|| error!(InvalidDevice, "the device is not one of the program's"))
     }
 
+    pub fn executable(&self, device: &Arc<dyn Device>) -> Result<Executable> {
+        self.slot(device).ok().and_then(|build| build.lock().executable.clone()).ok_or_else(not_built)
+    }
+
     pub fn state(&self, device: &Arc<dyn Device>) -> Result<Build> {
         Ok(self.slot(device)?.lock().clone())
     }
@@ -141,6 +102,7 @@ impl Program {
     /// Gives a device its decoded binary. An executable one counts as built, as it does on FPGA boards.
     pub fn adopt(&self, device: &Arc<dyn Device>, stage: Stage, module: Module) -> Result {
         let module = Arc::new(module);
+        // If it does not load, a build will say why.
         let executable = (stage == Stage::Executable).then(|| self.load(device, &module).ok()).flatten();
         *self.slot(device)?.lock() = Build { code: Some((stage, module)), executable, ..Build::default() };
         Ok(())
@@ -175,10 +137,8 @@ impl Program {
         self.attempt(device, options, [Code::InvalidLinkerOptions, Code::LinkProgramFailure], |build, _| {
             let stage = link_stage(options)?;
             let modules: Vec<_> = inputs.iter().map(|module| Module::clone(module)).collect();
-            let module = Arc::new(
-                os::guarded(|| tandem_ir::link(modules).map_err(|why| format!("error: {why}\n")))
-                    .map_err(Failure::Code)?,
-            );
+            let link = || tandem_ir::link(modules).map_err(|why| format!("error: {why}\n"));
+            let module = Arc::new(os::guarded(link).map_err(Failure::Code)?);
             build.executable = (stage == Stage::Executable).then(|| self.load(device, &module)).transpose()?;
             build.code = Some((stage, module));
             Ok(())
@@ -186,12 +146,11 @@ impl Program {
     }
 
     /// Records the outcome of `step`, which gets the executable that it replaces.
-    /// `codes` are the errors for bad options and for bad code.
     fn attempt(
         &self,
         device: &Arc<dyn Device>,
         options: &str,
-        codes: [Code; 2],
+        [for_options, for_code]: [Code; 2],
         step: impl FnOnce(&mut Build, Option<Executable>) -> Step<()>,
     ) -> Result {
         let slot = self.slot(device)?;
@@ -206,8 +165,8 @@ impl Program {
         let mut build = Build { status: BuildStatus::Succeeded, options: options.to_owned(), code, ..Build::default() };
         let outcome = step(&mut build, earlier).map_err(|failure| {
             let (code, text) = match failure {
-                Failure::Options(text) => (codes[0], text),
-                Failure::Code(text) => (codes[1], text),
+                Failure::Options(text) => (for_options, text),
+                Failure::Code(text) => (for_code, text),
             };
             build.status = BuildStatus::Failed;
             build.log += &text;
@@ -234,8 +193,8 @@ impl Program {
     ) -> Step<Arc<Module>> {
         let mut module = match &self.origin {
             Origin::Source { name, text } => {
-                let (dialect, capabilities) =
-                    (device.description().dialect, &Vec::from_iter(device.description().capabilities()));
+                let dialect = device.description().dialect;
+                let capabilities = &Vec::from_iter(device.description().capabilities());
                 let relaxed = if settings::USE_FAST_RELAXED_MATH.is_on() { "-cl-fast-relaxed-math " } else { "" };
                 let options = &[relaxed, options].concat();
                 let compiled =
@@ -244,12 +203,16 @@ impl Program {
                 device.note_source(name, text);
                 compiled.module
             }
-            Origin::Spirv(spirv) => spirv.translate()?,
+            Origin::Spirv(spirv) => spirv.translate().map_err(Failure::Code)?,
             Origin::Modules => unreachable!("callers check for source"),
         };
         device.configure(&mut module);
         Ok(Arc::new(module))
     }
+}
+
+pub(crate) fn not_built() -> Error {
+    error!(InvalidProgramExecutable, "the program was not built for this device")
 }
 
 fn compile(input: &tandem_clc::Input) -> Step<front_end::Translation> {

@@ -82,14 +82,24 @@ impl Queue {
     fn line_up(&self, command: Command, after: &[Arc<Event>], order: Order) -> Arc<Event> {
         let label = self.traced.map(|queue| Box::new(Label { name: command.name().to_owned(), queue }));
         let event = Event::new(self.context.clone(), Some(command), self.profiled, self.cores, self.ended.clone());
-        _ = label.map(|label| event.label.set(label));
+        if let Some(label) = label {
+            _ = event.label.set(label);
+        }
         after.iter().for_each(|other| event.depend_on(other));
         let mut state = self.state.lock();
         state.drop_finished();
-        let earlier = state.pending.iter().take(if order.after_all && !self.in_order { usize::MAX } else { 0 });
-        earlier.chain(&state.barrier).filter(|other| !other.is_finished()).for_each(|other| event.depend_on(other));
-        state.barrier.iter().for_each(|barrier| event.follow(barrier));
-        event.span.iter().filter(|_| order.after_all).for_each(|span| span.follow_queue());
+        // In an in-order queue the barrier is the last command, which stands for all before it.
+        if order.after_all && !self.in_order {
+            state.pending.iter().filter(|other| !other.is_finished()).for_each(|other| event.depend_on(other));
+        }
+        match &state.barrier {
+            Some(barrier) if barrier.is_finished() => event.follow(barrier),
+            Some(barrier) => event.depend_on(barrier),
+            None => {}
+        }
+        if let Some(span) = event.span.as_ref().filter(|_| order.after_all) {
+            span.follow_queue();
+        }
         if self.in_order || order.before_all {
             state.barrier = Some(event.clone());
         }
@@ -102,7 +112,9 @@ impl Queue {
         let pending: SmallVec<[_; 4]> =
             self.state.lock().pending.iter().filter(|event| !event.is_finished()).cloned().collect();
         Event::wait_all(&pending);
-        self.ended.iter().for_each(|ended| ended.tell_host());
+        if let Some(ended) = &self.ended {
+            ended.tell_host();
+        }
     }
 }
 

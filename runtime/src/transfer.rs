@@ -43,11 +43,10 @@ pub(crate) fn copy(to: &Span, from: &Span) {
 }
 
 pub(crate) fn fill(to: &Span, pattern: &[u8]) {
-    let (address, put) =
-        (to.address, if outgrows_caches(to.size) { os::copy_past_caches } else { <[u8]>::copy_from_slice });
+    let put = if outgrows_caches(to.size) { os::copy_past_caches } else { <[u8]>::copy_from_slice };
     in_pieces(to.size, pattern.len(), |offset, length| {
         // SAFETY: spans are valid, and pieces do not overlap.
-        fill_bytes(unsafe { slice::from_raw_parts_mut((address + offset) as *mut u8, length) }, pattern, put);
+        fill_bytes(unsafe { slice::from_raw_parts_mut((to.address + offset) as *mut u8, length) }, pattern, put);
     });
 }
 
@@ -114,7 +113,7 @@ impl Rect {
     /// Rows lie at rising addresses.
     fn row(&self, index: usize) -> Span {
         let offset = index / self.region[1] * self.pitches[1] + index % self.region[1] * self.pitches[0];
-        Span { address: self.bytes.address + offset, size: self.region[0], owner: None }
+        Span { address: self.bytes.address + offset, size: self.region[0], _owner: None }
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -124,7 +123,7 @@ impl Rect {
             if a.overlaps(&b) {
                 return true;
             }
-            *(if a.address < b.address { &mut mine } else { &mut theirs }) += 1;
+            if a.address < b.address { mine += 1 } else { theirs += 1 }
         }
         false
     }

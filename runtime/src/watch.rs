@@ -30,7 +30,7 @@ pub(crate) struct Activity {
     busy: AtomicUsize,
     /// Those that run in a design, by their order.
     launches: Mutex<BTreeMap<u64, Started>>,
-    /// What host threads sleep on, or have.
+    /// What host threads sleep on. Some of these may have finished.
     awaited: Mutex<Vec<Weak<Event>>>,
 }
 
@@ -133,12 +133,12 @@ impl<'a> Watch<'a> {
         let others_work = self.standstill.is_some() && os::others_are_at_work();
         let designs = activity.designs();
         let mut waits_for_kernels = self.event.pipe.get().is_some();
-        let mut examine = |(program, started): &Design| {
-            let wait = self.survey(started);
+        let mut stalls = Vec::new();
+        for (program, started) in &designs {
+            let wait = self.survey(program, started);
             waits_for_kernels |= !wait.awaited.is_empty();
-            program.dataflow()?.examine(wait)
-        };
-        let stalls: Vec<_> = designs.iter().map(&mut examine).collect();
+            stalls.push(program.dataflow().and_then(|design| design.examine(wait)));
+        }
         if !waits_for_kernels || is_busy {
             self.standstill = None;
             return;
@@ -149,52 +149,54 @@ impl<'a> Watch<'a> {
             Some(known) => known.prolong(interval, others_work),
             None => Standstill::new(stalls),
         };
-        self.standstill = self.report(standstill, &designs);
+        self.standstill = self.judge(standstill, &designs);
     }
 
     /// Warns of a long standstill, and ends one that has passed the timeout. Gives it back if it goes on.
-    fn report(&mut self, standstill: Standstill, designs: &[Design]) -> Option<Standstill> {
-        let (context, pipe) = (&self.event.context, self.event.pipe.get());
-        let host = pipe.map(|name| format!("  the host waits to read pipe `{name}` (empty)\n"));
-        let picture: String =
-            host.iter().chain(standstill.stalls.iter().map(|stall| &stall.picture)).map(String::as_str).collect();
+    fn judge(&mut self, standstill: Standstill, designs: &[Design]) -> Option<Standstill> {
+        let context = &self.event.context;
         let timeout = context.stall_timeout.get().copied().or_else(|| settings::STALL_TIMEOUT.read());
         if let Some(timeout) = timeout.filter(|&timeout| !timeout.is_zero() && standstill.lasted >= timeout) {
-            context.report(&format!(
-                "error: deadlock: no kernel has moved for {timeout:?}, and the host is waiting\n{picture}"
-            ));
+            self.report(&format!("error: deadlock: no kernel has moved for {timeout:?}"), &standstill.stalls);
             designs.iter().filter_map(|(program, _)| program.dataflow()).for_each(|design| design.abandon());
-            pipe.inspect(|_| _ = self.event.resolve(Status::FAULT));
+            if self.event.pipe.get().is_some() {
+                _ = self.event.resolve(Status::FAULT);
+            }
             return None;
         }
         if !self.warned && (standstill.slept >= WARN_AFTER || standstill.lasted >= WARN_AFTER_WORK) {
             self.warned = true;
-            context.report(&format!(
-                "warning: possible deadlock: every kernel is stalled, and the host is waiting\n{picture}"
-            ));
+            self.report("warning: possible deadlock: every kernel is stalled", &standstill.stalls);
         }
         Some(standstill)
     }
 
+    fn report(&self, verdict: &str, stalls: &[Stall]) {
+        let mut text = format!("{verdict}, and the host is waiting\n");
+        if let Some(name) = self.event.pipe.get() {
+            text += &format!("  the host waits to read pipe `{name}` (empty)\n");
+        }
+        text.extend(stalls.iter().map(|stall| stall.picture.as_str()));
+        self.event.context.report(&text);
+    }
+
     /// Follows what each started launch holds back.
-    fn survey(&self, started: &[Arc<Event>]) -> HostWait {
+    fn survey(&self, program: &Arc<dyn DeviceProgram>, started: &[Arc<Event>]) -> HostWait {
         let awaited: HashSet<_> = self.awaited.iter().map(|event| event.order).collect();
-        let program = |event: &Event| {
-            event.context.activity.launches.lock().get(&event.order).map(|(_, program)| program.clone())
-        };
         let mut wait = HostWait::default();
-        for root in started {
-            let Some(program) = program(root) else { continue };
+        for root in started.iter().filter(|root| !root.is_finished()) {
             let (mut seen, mut unvisited) = (HashSet::from([root.order]), vec![root.clone()]);
             while let Some(event) = unvisited.pop() {
                 event.with_kernel(|call| {
-                    if std::ptr::addr_eq(Arc::as_ptr(&call.program), program.as_ptr()) {
+                    if Arc::ptr_eq(&call.program, program) {
                         wait.behind.push((call.launch.clone(), root.order));
                     }
                 });
                 unvisited.extend(event.dependents().into_iter().filter(|next| seen.insert(next.order)));
             }
-            wait.awaited.extend((!seen.is_disjoint(&awaited)).then_some(root.order));
+            if !seen.is_disjoint(&awaited) {
+                wait.awaited.push(root.order);
+            }
         }
         wait
     }

@@ -40,7 +40,7 @@ impl Workers {
             return;
         }
         let started = thread::Builder::new().name(self.name.to_owned()).stack_size(8 << 20).spawn(|| {
-            os::unpin();
+            os::reset_new_thread();
             self.work(self.receiver.iter());
         });
         if started.is_err() && self.threads.fetch_sub(1, SeqCst) == 1 {

@@ -1,8 +1,9 @@
 //! What the machine offers.
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::LazyLock;
-use std::{fs, io, thread};
+use std::{fs, thread};
 
 use crate::settings::{self, Architecture};
 
@@ -20,7 +21,7 @@ pub fn host() -> &'static Host {
         // The C library would give the sum over a whole package, of which a core reaches only a part.
         let cache = fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok();
         let cache_kilobytes = cache.and_then(|size| size.trim().strip_suffix('K')?.parse().ok());
-        let installed = setting(libc::_SC_PHYS_PAGES) * setting(libc::_SC_PAGESIZE);
+        let installed = sysconf(libc::_SC_PHYS_PAGES) * sysconf(libc::_SC_PAGESIZE);
         Host {
             cores: thread::available_parallelism().map_or(1, usize::from).min(workers),
             memory: memory_limits(&groups, "/sys/fs/cgroup".as_ref()).fold(installed, u64::min),
@@ -43,7 +44,7 @@ fn memory_limits<'a>(groups: &'a str, root: &'a Path) -> impl Iterator<Item = u6
     })
 }
 
-fn setting(name: libc::c_int) -> u64 {
+pub(super) fn sysconf(name: libc::c_int) -> u64 {
     // SAFETY: sysconf takes any number.
     unsafe { libc::sysconf(name) }.max(0) as u64
 }
@@ -58,8 +59,7 @@ pub struct Processor {
 pub fn processor() -> &'static Processor {
     static PROCESSOR: LazyLock<Processor> = LazyLock::new(|| {
         // The first core's paragraph is enough, and the kernel takes long to write the others.
-        let lines =
-            fs::File::open("/proc/cpuinfo").into_iter().flat_map(|file| io::BufRead::lines(io::BufReader::new(file)));
+        let lines = fs::File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
         let lines: Vec<_> = lines.map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
         let field =
             |name| lines.iter().find(|line| line.starts_with(name))?.split_once(':').map(|(_, value)| value.trim());
@@ -67,11 +67,12 @@ pub fn processor() -> &'static Processor {
         let has = |flag| field("flags").is_some_and(|flags| flags.split(' ').any(|known| known == flag));
         let allowed = settings::CPU_TARGET_ARCH.get().copied().unwrap_or(Architecture::Host);
         let units = [("avx512bw", Architecture::Avx512, 64), ("avx2", Architecture::Avx2, 32)];
+        let widest = units.into_iter().find(|&(flag, architecture, _)| has(flag) && architecture <= allowed);
         Processor {
             name: field("model name").unwrap_or(std::env::consts::ARCH).to_owned(),
             megahertz: number("cpu MHz").unwrap_or(1000),
             cache_bytes: u64::from(number("cache size").unwrap_or(1024)) << 10,
-            vector_bytes: units.into_iter().find(|unit| has(unit.0) && unit.1 <= allowed).map_or(16, |unit| unit.2),
+            vector_bytes: widest.map_or(16, |(.., bytes)| bytes),
         }
     });
     &PROCESSOR

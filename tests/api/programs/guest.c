@@ -139,6 +139,23 @@ static void keep_own_state(void) {
     }
 }
 
+// The large copy starts Tandem's helper threads, while the host rounds down.
+static void start_helpers_in_own_mode(void) {
+    enum { COUNT = 1 << 22 };
+    host h = open_host(CPU);
+    int *values = calloc(COUNT, sizeof *values);
+    size_t items = COUNT;
+    fesetround(FE_DOWNWARD);
+    cl_mem buffer = clCreateBuffer(h.context, CL_MEM_COPY_HOST_PTR, COUNT * sizeof *values, values, NULL);
+    const char *source = "kernel void k(global int *x) { x += get_global_id(0); *x = 16777216.0f + (*x % 4 + 3); }";
+    cl_kernel kernel = build(h, source, buffer);
+    for (int round = 0; round < 10; round++) {
+        CHECK(clEnqueueNDRangeKernel(h.queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+        CHECK(clEnqueueReadBuffer(h.queue, buffer, CL_TRUE, 0, COUNT * sizeof *values, values, 0, NULL, NULL));
+        for (int i = 0; i < COUNT; i++) EXPECT(values[i] == 16777220);
+    }
+}
+
 #define SCENE(name) \
     if (!strcmp(argv[1], #name)) return name(), 0
 
@@ -150,5 +167,6 @@ int main(int argc, char **argv) {
     SCENE(have_huge_private_arrays);
     SCENE(run_out_of_memory);
     SCENE(keep_own_state);
+    SCENE(start_helpers_in_own_mode);
     return 2;
 }

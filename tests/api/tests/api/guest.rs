@@ -52,6 +52,11 @@ fn the_host_keeps_its_rounding_mode_and_signals() {
 }
 
 #[test]
+fn kernels_round_to_nearest_on_threads_that_started_in_the_hosts_mode() {
+    assert_eq!(run(&GUEST, &["start_helpers_in_own_mode"]), "");
+}
+
+#[test]
 fn the_loader_may_be_unloaded_while_kernels_run() {
     let plugin = compile("unload", "plugin", &["-DPLUGIN", "-shared", "-fPIC", "-lOpenCL"]);
     assert_eq!(run(&compile("unload", "unload", &["-ldl"]), &[plugin.to_str().unwrap()]), "");
