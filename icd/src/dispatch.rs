@@ -5,8 +5,8 @@
 use opencl_sys::cl_icd::_cl_icd_dispatch;
 
 use crate::api::{
-    build, context, device, device_info, event, host_access, image, image_transfer, kernel, launch, memory, partition,
-    pipe, platform, program, queue, sampler, svm, transfer, usm,
+    build, context, device, device_info, event, host_access, image, image_transfer, kernel, kernel_info, launch,
+    memory, partition, pipe, platform, program, queue, sampler, svm, transfer, usm,
 };
 use crate::export::export;
 use crate::handle::{Raw, release, retain};
@@ -25,7 +25,7 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clBuildProgram: Status, build::build;
             clGetProgramBuildInfo: Query, build::info;
             clCompileProgram: Status, build::compile;
-            clLinkProgram: Pointer, build::link;
+            clLinkProgram: Attempt, build::link;
             clCreateContext: Create, context::create;
             clCreateContextFromType: Create, context::create_from_type;
             clRetainContext: Status, retain::<context::Context>;
@@ -67,16 +67,16 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clRetainSampler: Status, retain::<sampler::Sampler>;
             clReleaseSampler: Status, release::<sampler::Sampler>;
             clGetSamplerInfo: Query, sampler::info;
-            clGetKernelSubGroupInfo: Status, kernel::sub_group_info;
-            clGetKernelSubGroupInfoKHR: Status, kernel::sub_group_info;
+            clGetKernelSubGroupInfo: Status, kernel_info::sub_group_info;
+            clGetKernelSubGroupInfoKHR: Status, kernel_info::sub_group_info;
             clCreateKernel: Create, kernel::create;
             clCreateKernelsInProgram: Status, kernel::create_all;
             clRetainKernel: Status, retain::<kernel::Kernel>;
             clReleaseKernel: Status, release::<kernel::Kernel>;
             clSetKernelArg: Status, kernel::set_arg;
-            clGetKernelInfo: Query, kernel::info;
-            clGetKernelWorkGroupInfo: Query, kernel::group_info;
-            clGetKernelArgInfo: Query, kernel::arg_info;
+            clGetKernelInfo: Query, kernel_info::info;
+            clGetKernelWorkGroupInfo: Query, kernel_info::group_info;
+            clGetKernelArgInfo: Query, kernel_info::arg_info;
             clSetKernelArgSVMPointer: Status, kernel::set_pointer_arg;
             clSetKernelExecInfo: Status, kernel::set_exec_info;
             clCloneKernel: Create, kernel::clone;
@@ -196,7 +196,7 @@ pub fn extension_function(name: &str) -> Raw {
         clCreateBufferWithPropertiesINTEL as cl::clCreateBufferWithPropertiesINTEL_t: Create, memory::create_buffer_with_properties;
         clCreateProgramWithILKHR as cl::clCreateProgramWithILKHR_t: Create, program::create_with_il;
         clSetProgramSpecializationConstant as cl::cl_icd::clSetProgramSpecializationConstant_t: Status, program::specialize;
-        clGetKernelSubGroupInfoKHR as cl::cl_icd::clGetKernelSubGroupInfo_t: Status, kernel::sub_group_info;
+        clGetKernelSubGroupInfoKHR as cl::cl_icd::clGetKernelSubGroupInfo_t: Status, kernel_info::sub_group_info;
 
         clCreateSubDevicesEXT as partition::ExtensionCall: Status, partition::create_ext;
         clRetainDeviceEXT as cl::cl_icd::clRetainDevice_t: Status, device::retain;
@@ -205,7 +205,7 @@ pub fn extension_function(name: &str) -> Raw {
         clHostMemAllocINTEL as cl::clHostMemAllocINTEL_t: Create, usm::allocate_host;
         clDeviceMemAllocINTEL as cl::clDeviceMemAllocINTEL_t: Create, usm::allocate_device;
         clSharedMemAllocINTEL as cl::clSharedMemAllocINTEL_t: Create, usm::allocate_shared;
-        clMemFreeINTEL as cl::clMemFreeINTEL_t: Status, usm::free;
+        clMemFreeINTEL as cl::clMemFreeINTEL_t: Status, svm::free;
         clMemBlockingFreeINTEL as cl::clMemBlockingFreeINTEL_t: Status, usm::blocking_free;
         clGetMemAllocInfoINTEL as cl::clGetMemAllocInfoINTEL_t: Query, usm::info;
         clSetKernelArgMemPointerINTEL as cl::clSetKernelArgMemPointerINTEL_t: Status, kernel::set_pointer_arg;

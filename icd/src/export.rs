@@ -29,6 +29,11 @@ pub trait Create<C, Args> {
     fn export<N: Name>(self) -> C;
 }
 
+/// Like [`Create`], but may fail and still give its object.
+pub trait Attempt<C, Args> {
+    fn export<N: Name>(self) -> C;
+}
+
 /// Ends with `param_value_size`, `param_value` and `param_value_size_ret`.
 pub trait Query<C, Args> {
     fn export<N: Name>(self) -> C;
@@ -67,7 +72,7 @@ macro_rules! export {
 pub(crate) use export;
 
 /// Runs a call; on failure tells the log and the context why.
-pub fn call<T>(
+fn call<T>(
     name: &str,
     args: &[u64],
     body: impl FnOnce() -> Result<T>,
@@ -95,8 +100,14 @@ fn explain(name: &str, error: &Error, context: Option<Arc<Context>>) -> i32 {
     if !matches!(error.code, Code::PipeEmpty | Code::PipeFull | Code::PlatformNotFoundKhr) {
         let text = format!("{name}: {}: {error}", error.code);
         // Hosts that load a binary seldom listen, and the code does not tell how to get a good one.
-        (if error.code == Code::InvalidBinary { log::report } else { log::note })(&text);
-        context.inspect(|context| context.notify(&text));
+        if error.code == Code::InvalidBinary {
+            log::report(&text)
+        } else {
+            log::note(&text)
+        }
+        if let Some(context) = context {
+            context.notify(&text);
+        }
     }
     error.code as i32
 }
@@ -156,6 +167,16 @@ macro_rules! endings {
             // SAFETY: as for the other arguments.
             unsafe { Out::<i32>::from_c(code) }.set(outcome.err().unwrap_or(0));
             outcome.unwrap_or_default()
+        });
+        ending!(Attempt: (Raw, Result), [$($arg $A $R)*] (code: *mut i32) -> Raw {
+            let mut made = Raw::default();
+            let outcome = convert_and_call!($($arg $A)*; |(object, outcome)| {
+                made = object;
+                outcome
+            });
+            // SAFETY: as for the other arguments.
+            unsafe { Out::<i32>::from_c(code) }.set(outcome.err().unwrap_or(0));
+            made
         });
         ending!(Query: Info, [$($arg $A $R)*] (room: usize, value: *mut c_void, size: *mut usize) -> i32 {
             // SAFETY: as for the other arguments.

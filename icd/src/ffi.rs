@@ -1,13 +1,15 @@
 //! Pointers that the application passed.
 //!
-//! Only [`FromC`] makes these types, so holding one proves that OpenCL's rules for the call apply: the pointer is null,
-//! or valid for the length that the other arguments give.
+//! Only [`FromC`], which is unsafe, makes these types from a pointer. So holding one proves that OpenCL's rules for the
+//! call apply: the pointer is null, or valid for the length that the other arguments give. Their methods are the only
+//! code that follows such pointers, and must be given that length and no other.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
+use std::fmt::LowerHex;
 use std::sync::Arc;
 
-use tandem_runtime::{Context, Result, Span, ensure, error};
+use tandem_runtime::{Code, Context, Error, Result, Span, ensure, error};
 
 pub trait FromC<Raw>: Copy {
     /// # Safety
@@ -93,25 +95,21 @@ macro_rules! from_pointer {
 
 from_pointer!(*const Raw => In, *mut Raw => In, *mut Raw => Out);
 
-impl FromC<*const c_void> for Address {
-    unsafe fn from_c(raw: *const c_void) -> Self {
-        Self(raw as usize)
-    }
+macro_rules! from_address {
+    ($($pointer:ty),*) => {$(
+        impl FromC<$pointer> for Address {
+            unsafe fn from_c(raw: $pointer) -> Self {
+                Self(raw as usize)
+            }
 
-    fn word(&self) -> u64 {
-        self.0 as u64
-    }
+            fn word(&self) -> u64 {
+                self.0 as u64
+            }
+        }
+    )*};
 }
 
-impl FromC<*mut c_void> for Address {
-    unsafe fn from_c(raw: *mut c_void) -> Self {
-        Self(raw as usize)
-    }
-
-    fn word(&self) -> u64 {
-        self.0 as u64
-    }
-}
+from_address!(*const c_void, *mut c_void);
 
 impl<T: Copy> In<T> {
     pub const NULL: Self = Self(std::ptr::null());
@@ -122,7 +120,7 @@ impl<T: Copy> In<T> {
 
     /// Empty for a null pointer.
     pub fn slice(&self, count: usize) -> &[T] {
-        // SAFETY: see the module.
+        // SAFETY: `count` comes from the call's arguments, and C aligns a typed pointer.
         if self.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
     }
 
@@ -138,11 +136,13 @@ impl<T: Copy> In<T> {
     }
 
     pub fn array<const N: usize>(&self, what: &str) -> Result<[T; N]> {
-        self.slice(N).try_into().map_err(|_| error!(InvalidValue, "the {what} is null"))
+        In::<[T; N]>(self.0.cast()).value().ok_or_else(|| error!(InvalidValue, "the {what} is null"))
     }
 
+    /// What comes as a `void *` may lie in a packed struct, so this assumes no alignment.
     pub fn value(&self) -> Option<T> {
-        self.slice(1).first().copied()
+        // SAFETY: OpenCL asks for at least one value here.
+        (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
     }
 
     /// A list that ends with a zero at a multiple of `step`, which is included. Empty for a null pointer.
@@ -155,17 +155,29 @@ impl<T: Copy> In<T> {
     }
 }
 
-/// The names and values of a property list; an error names the first that is repeated.
-pub fn properties<T: Copy + PartialEq>(list: &[T]) -> std::result::Result<Vec<(T, T)>, T> {
-    let pairs: Vec<_> = list.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect();
-    let repeated = pairs.iter().enumerate().find(|(index, pair)| pairs[..*index].iter().any(|other| other.0 == pair.0));
-    repeated.map(|(_, pair)| pair.0).map_or(Ok(pairs), Err)
+/// The names and values of a property list. A name that is repeated is an error of this code.
+pub fn properties<T: Copy + PartialEq + LowerHex>(list: &[T], code: Code) -> Result<Vec<(T, T)>> {
+    let mut pairs = Vec::new();
+    for &[name, value] in list.as_chunks().0 {
+        if pairs.iter().any(|&(known, _)| known == name) {
+            return Err(Error { code, reason: format!("property {name:#x} is repeated") });
+        }
+        pairs.push((name, value));
+    }
+    Ok(pairs)
+}
+
+/// A call that lists handles must be asked for some, or for their number.
+pub fn check_room<T: Copy>(room: u32, list: Out<T>, count: Out<u32>) -> Result {
+    let asks = if list.is_null() { !count.is_null() } else { room > 0 };
+    ensure!(asks, InvalidValue, "there is no room for an answer");
+    Ok(())
 }
 
 impl Text {
     /// A length of zero means up to the terminator.
     pub fn bytes(&self, length: usize) -> Option<&[u8]> {
-        // SAFETY: see the module.
+        // SAFETY: OpenCL asks for this many bytes, or else for a C string.
         (!self.is_null()).then(|| unsafe {
             if length == 0 {
                 CStr::from_ptr(self.0).to_bytes()
@@ -195,9 +207,9 @@ impl<T: Copy> Out<T> {
         self.set_at(0, value);
     }
 
-    pub fn set_at(self, index: usize, value: T) {
+    fn set_at(self, index: usize, value: T) {
         if !self.is_null() {
-            // SAFETY: see the module.
+            // SAFETY: the index is 0, or below the room that the call's arguments give.
             unsafe { self.0.add(index).write_unaligned(value) }
         }
     }
@@ -228,7 +240,8 @@ impl Address {
 
     pub fn bytes(&self, size: usize) -> Result<&[u8]> {
         ensure!(!self.is_null(), InvalidValue, "the pointer is null");
-        // SAFETY: see the module.
+        ensure!(isize::try_from(size).is_ok(), InvalidValue, "no memory has {size} bytes");
+        // SAFETY: `size` comes from the call's arguments.
         Ok(unsafe { std::slice::from_raw_parts(self.0 as *const u8, size) })
     }
 

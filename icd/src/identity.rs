@@ -13,6 +13,7 @@ pub struct Identity {
     pub emulator_name: &'static str,
     /// DPC++ hides a device unless its vendor id is Intel's and its driver version starts with a year.
     pub driver_prefix: &'static str,
+    /// By [`DeviceKind`].
     pub vendor_ids: [u32; 2],
 }
 
@@ -26,6 +27,12 @@ const INTEL: Identity = Identity {
 };
 
 const SDK: &str = "Intel(R) FPGA SDK for OpenCL(TM), Version 20.3, as emulated by ";
+
+/// Indices into [`IDENTITIES`].
+pub const OWN: usize = 0;
+const INTEL_CPU: usize = 1;
+const INTEL_EMULATOR: usize = 2;
+const INTEL_BOARD: usize = 3;
 
 pub static IDENTITIES: [Identity; 4] = [
     Identity {
@@ -58,13 +65,14 @@ pub struct Door {
     pub identity: usize,
 }
 
+/// The first that fits a library is its door.
 pub static DOORS: [Door; 6] = [
-    Door { path: "board/libintelocl_emu.so", kind: Some(DeviceKind::FpgaEmulator), identity: 3 },
-    Door { path: "libintelocl_emu.so", kind: Some(DeviceKind::FpgaEmulator), identity: 2 },
-    Door { path: "libintelocl.so", kind: Some(DeviceKind::Cpu), identity: 1 },
-    Door { path: "", kind: Some(DeviceKind::FpgaEmulator), identity: 0 },
-    Door { path: "", kind: Some(DeviceKind::Cpu), identity: 0 },
-    Door { path: "", kind: None, identity: 0 },
+    Door { path: "board/libintelocl_emu.so", kind: Some(DeviceKind::FpgaEmulator), identity: INTEL_BOARD },
+    Door { path: "libintelocl_emu.so", kind: Some(DeviceKind::FpgaEmulator), identity: INTEL_EMULATOR },
+    Door { path: "libintelocl.so", kind: Some(DeviceKind::Cpu), identity: INTEL_CPU },
+    Door { path: "", kind: Some(DeviceKind::FpgaEmulator), identity: OWN },
+    Door { path: "", kind: Some(DeviceKind::Cpu), identity: OWN },
+    Door { path: "", kind: None, identity: OWN },
 ];
 
 pub const INTEL_CPU_DOOR: usize = 2;

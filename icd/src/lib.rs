@@ -18,5 +18,6 @@ mod registration;
 extern "C" fn tandem_main() -> u8 {
     let status = std::panic::catch_unwind(tandem::main).ok();
     _ = std::io::Write::flush(&mut std::io::stdout());
+    // An `ExitCode` does not tell its number, and can only be compared.
     (0..=u8::MAX).find(|&number| status == Some(number.into())).unwrap_or(u8::MAX)
 }

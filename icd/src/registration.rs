@@ -13,17 +13,19 @@ use tandem_shim::{DeviceKind, HANDSHAKE, Lookup};
 use crate::api::platform::{OFFERED, PLATFORMS};
 use crate::dispatch;
 use crate::export::export;
-use crate::ffi::{FromC, Out, Text};
+use crate::ffi::{self, FromC, Out, Text};
 use crate::handle::Raw;
 use crate::identity::{self, DOORS, Door};
 
 pub fn platform_ids<const DOOR: usize>(room: u32, platforms: Out<Raw>, count: Out<u32>) -> Result {
-    let asks = if platforms.is_null() { !count.is_null() } else { room > 0 };
-    ensure!(asks, InvalidValue, "there is no room for an answer");
-    let leads_here = |door: &&Door| door.kind.is_none_or(|kind| OFFERED.contains(&kind));
-    let behind = doors_behind(DOOR).into_iter().map(|door| &DOORS[door]).filter(leads_here);
-    let owned = behind.filter(|door| PLATFORMS[door.identity].register(DOOR, door.kind) == DOOR);
-    let owned: Vec<_> = owned.map(|door| PLATFORMS[door.identity].raw()).collect();
+    ffi::check_room(room, platforms, count)?;
+    let mut owned = Vec::new();
+    for &Door { kind, identity, .. } in doors_behind(DOOR).into_iter().map(|door| &DOORS[door]) {
+        let platform = &PLATFORMS[identity];
+        if kind.is_none_or(|kind| OFFERED.contains(&kind)) && platform.register(DOOR, kind) == DOOR {
+            owned.push(platform.raw());
+        }
+    }
     count.set(owned.len() as u32);
     ensure!(!owned.is_empty(), PlatformNotFoundKhr, "another library gave the platform");
     platforms.fill(room, owned);
@@ -33,7 +35,7 @@ pub fn platform_ids<const DOOR: usize>(room: u32, platforms: Out<Raw>, count: Ou
 /// Loaders list libraries in no fixed order. For Intel's FPGA platform to come first, its door must bring both.
 fn doors_behind(door: usize) -> Vec<usize> {
     match DOORS[door] {
-        Door { identity: 0, .. } => vec![door],
+        Door { identity: identity::OWN, .. } => vec![door],
         _ if OFFERED[0] == DeviceKind::Cpu => vec![door],
         Door { kind: Some(DeviceKind::Cpu), .. } => Vec::new(),
         _ => vec![door, identity::INTEL_CPU_DOOR],

@@ -5,43 +5,39 @@ use std::sync::atomic::Ordering::Relaxed;
 use opencl_sys as cl;
 use tandem_ir::Space;
 use tandem_runtime::binary::Stage;
-use tandem_runtime::{BuildStatus, Code, Origin, Result, ensure, error};
+use tandem_runtime::{BuildStatus, Code, Origin, Result, bail, ensure, error};
 
 use super::context::{Context, Notify, check_callback};
 use super::device::{self, Device, Driver};
 use super::program::Program;
-use crate::ffi::{Address, FromC, In, Out, Text};
-use crate::handle::{Handle, Object, Raw, Ref};
+use crate::ffi::{Address, In, Text};
+use crate::handle::{Handle, Raw, Ref};
 use crate::info::Info;
 
 /// An empty list chooses all of `allowed`.
 fn choose(count: u32, devices: In<Handle<Device>>, allowed: &[Ref<Device>], owner: &str) -> Result<Vec<Ref<Device>>> {
-    match devices
-        .optional_list(count)
-        .ok_or_else(|| error!(InvalidValue, "the devices do not match their count of {count}"))?
-    {
-        [] => Ok(allowed.to_vec()),
-        handles => device::among(handles, allowed, owner),
+    match devices.optional_list(count) {
+        None => bail!(InvalidValue, "the devices do not match their count of {count}"),
+        Some([]) => Ok(allowed.to_vec()),
+        Some(handles) => device::among(handles, allowed, owner),
     }
 }
 
-/// Runs `step` for each device, even after a failure so that each has its log, and then tells the application.
-fn for_each(
-    program: &Object<Program>,
-    devices: &[Ref<Device>],
-    notify: Notify,
-    data: Address,
-    step: impl Fn(&Driver) -> Result,
-) -> Result {
-    check_callback(notify.is_some(), data)?;
-    let outcomes: Vec<_> = devices.iter().map(|device| step(&device.driver)).collect();
-    let outcome = outcomes.into_iter().collect::<Result>();
-    if let Some(notify) = notify.filter(|_| !outcome.as_ref().is_err_and(|error| error.code == Code::InvalidOperation))
-    {
+/// Runs `step` for each device, even after a failure so that each has its log.
+fn for_each(devices: &[Ref<Device>], step: impl Fn(&Driver) -> Result) -> Result {
+    devices.iter().map(|device| step(&device.driver)).fold(Ok(()), Result::and)
+}
+
+/// Whether a build began at all. One that is refused changes nothing, and calls no callback.
+fn began(outcome: &Result) -> bool {
+    !outcome.as_ref().is_err_and(|error| error.code == Code::InvalidOperation)
+}
+
+fn announce(program: Raw, notify: Notify, data: Address) {
+    if let Some(notify) = notify {
         // SAFETY: the application asked for this call.
-        unsafe { notify(program.raw(), data.raw()) };
+        unsafe { notify(program, data.raw()) };
     }
-    outcome
 }
 
 pub fn build(
@@ -54,10 +50,15 @@ pub fn build(
 ) -> Result {
     let (program, options) = (program.get()?, options.text());
     let devices = choose(count, devices, &program.devices, "program")?;
-    // Other runtimes answer programs that pass no options at all, and those count on it.
-    let hides = options.as_ref().is_some_and(|options| !options.contains("-cl-kernel-arg-info"));
-    program.hides_arguments.store(hides && program.source().is_some(), Relaxed);
-    for_each(program, &devices, notify, data, |driver| program.inner.build(driver, options.as_deref().unwrap_or("")))
+    check_callback(notify.is_some(), data)?;
+    let outcome = for_each(&devices, |driver| program.inner.build(driver, options.as_deref().unwrap_or("")));
+    if began(&outcome) {
+        // Other runtimes answer programs that pass no options at all, and those count on it.
+        let hides = options.is_some_and(|options| !options.contains("-cl-kernel-arg-info"));
+        program.hides_arguments.store(hides && program.source().is_some(), Relaxed);
+        announce(program.raw(), notify, data);
+    }
+    outcome
 }
 
 pub fn compile(
@@ -81,7 +82,12 @@ pub fn compile(
         Ok((name.required("name of a header")?.into_owned(), source.to_vec()))
     };
     let headers = headers.iter().zip(names).map(header).collect::<Result<Vec<_>>>()?;
-    for_each(program, &devices, notify, data, |driver| program.inner.compile(driver, &options, &headers))
+    check_callback(notify.is_some(), data)?;
+    let outcome = for_each(&devices, |driver| program.inner.compile(driver, &options, &headers));
+    if began(&outcome) {
+        announce(program.raw(), notify, data);
+    }
+    outcome
 }
 
 /// A link that fails still gives a program, which has the log.
@@ -94,33 +100,27 @@ pub fn link(
     inputs: In<Handle<Program>>,
     notify: Notify,
     data: Address,
-    code: Out<i32>,
-) -> Result<Raw> {
-    let args = [context.word(), count.into(), input_count.into()];
-    let mut made = None;
-    let mut link = || {
-        let (context, options) = (context.get()?, options.text().unwrap_or_default());
-        let inputs = inputs.list(input_count, "programs")?.iter().map(Handle::get).collect::<Result<Vec<_>>>()?;
-        let program =
-            made.insert(Program::new(context, Origin::Modules, choose(count, devices, &context.devices, "context")?));
-        let objects = |driver: &Driver| -> Vec<_> {
-            let code = inputs.iter().filter_map(|input| input.inner.state(driver).ok()?.code);
-            code.filter(|(stage, _)| *stage != Stage::Executable).map(|(_, module)| module).collect()
-        };
-        let devices: Vec<_> =
-            program.devices.iter().filter(|device| !objects(&device.driver).is_empty()).cloned().collect();
-        let complete =
-            !devices.is_empty() && devices.iter().all(|device| objects(&device.driver).len() == inputs.len());
-        ensure!(complete, InvalidOperation, "every input must be a compiled object or a library for the same devices");
-        for_each(program, &devices, notify, data, |driver| program.inner.link(driver, &options, &objects(driver)))
+) -> Result<(Raw, Result)> {
+    let (context, options) = (context.get()?, options.text().unwrap_or_default());
+    let inputs = inputs.list(input_count, "programs")?.iter().map(Handle::get).collect::<Result<Vec<_>>>()?;
+    let program = Program::new(context, Origin::Modules, choose(count, devices, &context.devices, "context")?);
+    check_callback(notify.is_some(), data)?;
+    let objects = |driver: &Driver| -> Vec<_> {
+        let code = inputs.iter().filter_map(|input| input.inner.state(driver).ok()?.code);
+        code.filter(|(stage, _)| *stage != Stage::Executable).map(|(_, module)| module).collect()
     };
-    let status = crate::export::call("clLinkProgram", &args, &mut link, || Some(context.get().ok()?.inner.clone()))
-        .err()
-        .unwrap_or(0);
-    code.set(status);
-    Ok(made
-        .filter(|_| status == 0 || status == Code::LinkProgramFailure as i32)
-        .map_or(Raw::default(), Object::publish))
+    let devices: Vec<_> =
+        program.devices.iter().filter(|device| !objects(&device.driver).is_empty()).cloned().collect();
+    let complete = !devices.is_empty() && devices.iter().all(|device| objects(&device.driver).len() == inputs.len());
+    ensure!(complete, InvalidOperation, "every input must be a compiled object or a library for the same devices");
+    match for_each(&devices, |driver| program.inner.link(driver, &options, &objects(driver))) {
+        Err(error) if error.code != Code::LinkProgramFailure => Err(error),
+        outcome => {
+            let program = program.publish();
+            announce(program, notify, data);
+            Ok((program, outcome))
+        }
+    }
 }
 
 pub fn info(program: Handle<Program>, device: Handle<Device>, name: u32) -> Result<Info> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use opencl_sys as cl;
 use parking_lot::Mutex;
-use tandem_runtime::{self as runtime, Code, Finalizers, Result, bail, ensure, error};
+use tandem_runtime::{self as runtime, Code, Finalizers, Result, bail, ensure};
 
 use super::device::Device;
 use super::platform::{self, Platform};
@@ -38,6 +38,14 @@ impl Kind for Context {
 
     fn context(&self) -> Option<&Arc<runtime::Context>> {
         Some(&self.inner)
+    }
+}
+
+impl Context {
+    /// Frees shared memory of either kind, and says whether the address was the start of some.
+    pub fn free(&self, address: usize) -> bool {
+        self.unified.lock().remove(&address);
+        self.inner.forget(address).is_some()
     }
 }
 
@@ -80,9 +88,7 @@ pub fn create_from_type(properties: In<isize>, types: u64, listener: Listener, d
 /// Gives the platform that the properties name.
 fn parse(properties: &[isize]) -> Result<Option<Ref<Platform>>> {
     let mut platform = None;
-    for (name, value) in
-        ffi::properties(properties).map_err(|name| error!(InvalidProperty, "property {name:#x} is repeated"))?
-    {
+    for (name, value) in ffi::properties(properties, Code::InvalidProperty)? {
         match name {
             cl::CL_CONTEXT_PLATFORM => {
                 // SAFETY: the application passed this as a handle.

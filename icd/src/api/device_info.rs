@@ -22,6 +22,9 @@ const DOUBLE_FP_ATOMIC_CAPABILITIES: u32 = 0x4232;
 const HALF_FP_ATOMIC_CAPABILITIES: u32 = 0x4233;
 const FP_ATOMIC_ADD_MIN_MAX: u64 = 0b110 << 16 | 0b110;
 
+/// SVM and USM each have four capabilities.
+const ALL_SHARING: u64 = 0b1111;
+
 pub fn info(device: Handle<Device>, name: u32) -> Result<Info> {
     let device = device.get()?;
     let topics = [identity, partition::info, execution, arithmetic, memory, images, language];
@@ -136,7 +139,7 @@ fn memory(_: &Object<Device>, name: u32) -> Option<Info> {
         // Devices use the host's memory as the host does, so every capability of both kinds of sharing holds.
         cl::CL_DEVICE_SVM_CAPABILITIES
         | cl::CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=cl::CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => {
-            0b1111u64.into()
+            ALL_SHARING.into()
         }
         cl::CL_DEVICE_PIPE_SUPPORT => true.into(),
         cl::CL_DEVICE_MAX_PIPE_ARGS => MAX_ARGUMENTS.into(),

@@ -2,7 +2,7 @@
 
 use opencl_sys as cl;
 use tandem_pipes::End;
-use tandem_runtime::{Command, Executable, Result, Span, error};
+use tandem_runtime::{Command, Executable, Result, Span};
 
 use super::device::{self, Device};
 use super::program::Program;
@@ -17,15 +17,10 @@ pub type VariableCall =
     Option<unsafe extern "C" fn(Raw, Raw, *const u8, u32, usize, usize, Raw, u32, *const Raw, *mut Raw) -> i32>;
 pub type VariablePointerCall = Option<unsafe extern "C" fn(Raw, Raw, *const u8, *mut usize, *mut Raw) -> i32>;
 
-fn executable(program: &Program, device: &Device) -> Result<Executable> {
-    let built = program.inner.state(&device.driver).ok().and_then(|build| build.executable);
-    built.ok_or_else(|| error!(InvalidProgramExecutable, "the program was not built for this device"))
-}
-
 fn executable_for(queue: Handle<Queue>, program: Handle<Program>) -> Result<Executable> {
     let (queue, program) = (queue.get()?, program.get()?);
     queue.context.check_owns(&program.context, "program")?;
-    executable(program, &queue.device)
+    program.inner.executable(&queue.device.driver)
 }
 
 pub fn read_pipe(
@@ -97,7 +92,7 @@ pub fn variable_pointer(
 ) -> Result {
     let program = program.get()?;
     let device = device::one_among(device, &program.devices, "program")?;
-    let variable = executable(program, &device)?.variable(&name.required("name")?)?;
+    let variable = program.inner.executable(&device.driver)?.variable(&name.required("name")?)?;
     size.set(variable.size());
     address.set(variable.address());
     Ok(())

@@ -195,6 +195,35 @@ fn parent(
     Ok(parent.map(Object::share))
 }
 
+/// The texels in the parent or at the host pointer, if there is either.
+fn given_texels(
+    description: &cl_image_desc,
+    format: Format,
+    region: [usize; 3],
+    parent: Option<&Object<Memory>>,
+    host: Address,
+) -> Result<Option<Rect>> {
+    let inherited = parent.and_then(|parent| parent.image().ok()).map(Image::reported_pitches);
+    let pitches @ [row, _] = inherited.unwrap_or([description.image_row_pitch, description.image_slice_pitch]);
+    let are_given = parent.is_some() || !host.is_null();
+    let is_usable = row.is_multiple_of(format.bytes()) && (row == 0 || are_given);
+    ensure!(is_usable, InvalidImageDescriptor, "a row pitch describes given memory, in whole texels");
+    let span = |_, size| parent.map_or_else(|| host.span(0, size), |parent| parent.inner.span(0, size));
+    let texels = are_given.then(|| outside(description.image_type, region, pitches, span)).transpose();
+    texels.map_err(|error| error!(InvalidImageDescriptor, "{error}"))
+}
+
+/// Gives the memory and its pitches.
+fn allocate_texels(region: [usize; 3], contents: Option<&Rect>) -> Result<(Arc<runtime::Memory>, [usize; 2])> {
+    let memory = runtime::Memory::allocate(region.iter().product(), 1);
+    let memory = memory.map_err(|error| error!(MemObjectAllocationFailure, "{error}"))?;
+    let all = Rect::new([0; 3], region, [0; 2], |offset, size| memory.span(offset, size))?;
+    if let Some(contents) = contents {
+        all.copy_from(contents);
+    }
+    Ok((memory, all.pitches()))
+}
+
 fn new(
     context: &Object<Context>,
     flags: u64,
@@ -211,29 +240,15 @@ fn new(
     let inherited = parent.as_ref().map(|parent| parent.derive_flags(flags)).transpose()?;
     memory::check_host_pointer(flags, host)?;
 
-    let given = parent.as_ref().and_then(|parent| parent.image().ok()).map(Image::reported_pitches);
-    let given = given.unwrap_or([description.image_row_pitch, description.image_slice_pitch]);
-    let usable = given[0].is_multiple_of(format.bytes()) && (given[0] == 0 || !host.is_null() || parent.is_some());
-    ensure!(usable, InvalidImageDescriptor, "a row pitch describes given memory, in whole texels");
     let region = in_bytes(extent, format);
-    let span = |_, size| parent.as_ref().map_or_else(|| host.span(0, size), |parent| parent.inner.span(0, size));
-    let source = (parent.is_some() || !host.is_null()).then(|| outside(kind, region, given, span)).transpose();
-    let source = source.map_err(|error| error!(InvalidImageDescriptor, "{error}"))?;
-
-    let (inner, pitches) = match &source {
-        Some(source) if flags & cl::CL_MEM_COPY_HOST_PTR == 0 => {
-            let bytes = parent
-                .as_ref()
-                .map_or_else(|| host.span(0, source.pitches()[1] * region[2]), |_| Ok(source.span().clone()))?;
-            (runtime::Memory::borrow(bytes), source.pitches())
+    let (inner, pitches) = match given_texels(description, format, region, parent.as_deref(), host)? {
+        Some(given) if parent.is_some() => (runtime::Memory::borrow(given.span().clone()), given.pitches()),
+        Some(given) if flags & cl::CL_MEM_USE_HOST_PTR != 0 => {
+            let with_padding = host.span(0, given.pitches()[1].saturating_mul(region[2]));
+            let with_padding = with_padding.map_err(|error| error!(InvalidImageDescriptor, "{error}"))?;
+            (runtime::Memory::borrow(with_padding), given.pitches())
         }
-        _ => {
-            let inner = runtime::Memory::allocate(region.iter().product(), 1)
-                .map_err(|error| error!(MemObjectAllocationFailure, "{error}"))?;
-            let all = Rect::new([0; 3], region, [0; 2], |offset, size| inner.span(offset, size))?;
-            source.inspect(|source| all.copy_from(source));
-            (inner, all.pitches())
-        }
+        given => allocate_texels(region, given.as_ref())?,
     };
     let image = Image {
         kind,

@@ -10,7 +10,7 @@ use super::kernel::Kernel;
 use super::memory::Memory;
 use super::queue::{Queue, Request};
 use crate::ffi::{Address, In};
-use crate::handle::Handle;
+use crate::handle::{Handle, Object};
 
 pub fn nd_range(
     queue: Handle<Queue>,
@@ -20,23 +20,21 @@ pub fn nd_range(
     global: In<usize>,
     local: In<usize>,
 ) -> Result<Request> {
-    let range = || {
-        ensure!((1..=3).contains(&dimensions), InvalidWorkDimension, "a range has 1 to 3 dimensions, not {dimensions}");
-        let read = |sizes: In<usize>, rest: u64| {
-            let given = sizes.slice(dimensions as usize);
-            (!sizes.is_null()).then(|| std::array::from_fn(|axis| given.get(axis).map_or(rest, |&size| size as u64)))
-        };
-        let (offset, global) = (read(offset, 0).unwrap_or_default(), read(global, 1).unwrap_or_default());
-        let local = match settings::CPU_FORCE_WORK_GROUP_SIZE.get() {
-            Some(forced) if !queue.get()?.device.description().is_fpga() && !global.contains(&0) => {
-                let most = queue.get()?.device.description().max_group_size;
-                Some(forced_local_size(&forced[..forced.len().min(dimensions as usize)], global, most)?)
-            }
-            _ => read(local, 1),
-        };
-        Ok(NdRange { dimensions, offset, global, local })
+    let (queue, kernel) = resolve(&queue, &kernel)?;
+    ensure!((1..=3).contains(&dimensions), InvalidWorkDimension, "a range has 1 to 3 dimensions, not {dimensions}");
+    let read = |sizes: In<usize>, rest: u64| {
+        let given = sizes.slice(dimensions as usize);
+        (!sizes.is_null()).then(|| std::array::from_fn(|axis| given.get(axis).map_or(rest, |&size| size as u64)))
     };
-    launch(queue, kernel, range(), cl::CL_COMMAND_NDRANGE_KERNEL)
+    let (offset, global) = (read(offset, 0).unwrap_or_default(), read(global, 1).unwrap_or_default());
+    let device = queue.device.description();
+    let local = match settings::CPU_FORCE_WORK_GROUP_SIZE.get() {
+        Some(forced) if !device.is_fpga() && !global.contains(&0) => {
+            Some(forced_local_size(&forced[..forced.len().min(dimensions as usize)], global, device.max_group_size)?)
+        }
+        _ => read(local, 1),
+    };
+    launch(queue, kernel, NdRange { dimensions, offset, global, local }, cl::CL_COMMAND_NDRANGE_KERNEL)
 }
 
 fn forced_local_size(forced: &[i64], global: [u64; 3], most: u64) -> Result<[u64; 3]> {
@@ -49,13 +47,18 @@ fn forced_local_size(forced: &[i64], global: [u64; 3], most: u64) -> Result<[u64
 }
 
 pub fn task(queue: Handle<Queue>, kernel: Handle<Kernel>) -> Result<Request> {
-    launch(queue, kernel, Ok(NdRange::SINGLE), cl::CL_COMMAND_TASK)
+    let (queue, kernel) = resolve(&queue, &kernel)?;
+    launch(queue, kernel, NdRange::SINGLE, cl::CL_COMMAND_TASK)
 }
 
-fn launch(queue: Handle<Queue>, kernel: Handle<Kernel>, range: Result<NdRange>, kind: u32) -> Result<Request> {
+fn resolve<'a>(queue: &'a Handle<Queue>, kernel: &'a Handle<Kernel>) -> Result<(&'a Object<Queue>, &'a Kernel)> {
     let (queue, kernel) = (queue.get()?, kernel.get()?);
     queue.context.check_owns(&kernel.program.context, "kernel")?;
-    let mut command = kernel.inner.call(&queue.device.driver, range?)?;
+    Ok((queue, kernel))
+}
+
+fn launch(queue: &Object<Queue>, kernel: &Kernel, range: NdRange, kind: u32) -> Result<Request> {
+    let mut command = kernel.inner.call(&queue.device.driver, range)?;
     if let Command::Kernel(call) = &mut command {
         call.units = queue.device.parent.as_ref().map(|_| queue.device.cores.clone());
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use opencl_sys as cl;
 use parking_lot::Mutex;
 use tandem_runtime::description::BUFFER_ALIGNMENT;
-use tandem_runtime::{self as runtime, Code, Result, bail, ensure, error};
+use tandem_runtime::{self as runtime, Code, Result, ensure, error};
 
 use super::context::{self, Context, Notify};
 use super::image::Image;
@@ -19,6 +19,9 @@ pub const HOST_ACCESS: u64 = cl::CL_MEM_HOST_WRITE_ONLY | cl::CL_MEM_HOST_READ_O
 const ORIGIN: u64 = cl::CL_MEM_USE_HOST_PTR | cl::CL_MEM_ALLOC_HOST_PTR | cl::CL_MEM_COPY_HOST_PTR;
 /// Intel's flags for the memory bank of a board, and `CL_MEM_HETEROGENEOUS_INTELFPGA`.
 const BANK: u64 = 0xf << 16;
+
+/// Intel's properties for the same, which have no effect either.
+pub const PLACEMENT: [u64; 2] = [cl::CL_MEM_CHANNEL_INTEL as u64, cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL];
 
 pub struct Memory {
     pub inner: Arc<runtime::Memory>,
@@ -55,6 +58,7 @@ impl Memory {
         properties: &[u64],
     ) -> Result<Raw> {
         let (context, properties) = (context.share(), properties.to_vec());
+        let flags = if flags == 0 { cl::CL_MEM_READ_WRITE } else { flags };
         Object::create(Self { inner, context, shape, flags, properties, mappings: Mutex::default() })
     }
 
@@ -63,22 +67,16 @@ impl Memory {
     }
 
     pub fn check_host_reads(&self) -> Result {
-        let forbidden = cl::CL_MEM_HOST_WRITE_ONLY | cl::CL_MEM_HOST_NO_ACCESS;
-        ensure!(
-            self.flags & forbidden == 0,
-            InvalidOperation,
-            "the flags of the memory object forbid the host to read it"
-        );
-        Ok(())
+        self.check_host_access(cl::CL_MEM_HOST_WRITE_ONLY, "read")
     }
 
     pub fn check_host_writes(&self) -> Result {
-        let forbidden = cl::CL_MEM_HOST_READ_ONLY | cl::CL_MEM_HOST_NO_ACCESS;
-        ensure!(
-            self.flags & forbidden == 0,
-            InvalidOperation,
-            "the flags of the memory object forbid the host to write it"
-        );
+        self.check_host_access(cl::CL_MEM_HOST_READ_ONLY, "write")
+    }
+
+    fn check_host_access(&self, forbidden_by: u64, action: &str) -> Result {
+        let is_allowed = self.flags & (forbidden_by | cl::CL_MEM_HOST_NO_ACCESS) == 0;
+        ensure!(is_allowed, InvalidOperation, "the flags of the memory object forbid the host to {action} it");
         Ok(())
     }
 
@@ -138,16 +136,14 @@ pub fn create_buffer_with_properties(
     host: Address,
 ) -> Result<Raw> {
     let (context, properties) = (context.get()?, properties.terminated(2));
-    for (name, _) in
-        ffi::properties(properties).map_err(|name| error!(InvalidProperty, "property {name:#x} is repeated"))?
-    {
-        let placement = [cl::CL_MEM_CHANNEL_INTEL as u64, cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL];
-        ensure!(placement.contains(&name), InvalidProperty, "property {name:#x} is not supported");
+    for (name, _) in ffi::properties(properties, Code::InvalidProperty)? {
+        ensure!(PLACEMENT.contains(&name), InvalidProperty, "property {name:#x} is not supported");
     }
     check_flags(flags)?;
     runtime::Memory::check_size(size)?;
     check_host_pointer(flags, host)?;
     let inner = if flags & cl::CL_MEM_USE_HOST_PTR != 0 {
+        // A buffer must fit in shared memory that it uses, but does not keep that from being freed.
         super::svm::span(context, host, size).map_err(|error| error!(InvalidBufferSize, "{error}"))?;
         runtime::Memory::borrow(host.span(0, size)?)
     } else {
@@ -156,7 +152,7 @@ pub fn create_buffer_with_properties(
     if flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
         inner.whole().copy_from(&host.span(0, size)?);
     }
-    Memory::create(context, inner, Shape::Buffer, if flags == 0 { cl::CL_MEM_READ_WRITE } else { flags }, properties)
+    Memory::create(context, inner, Shape::Buffer, flags, properties)
 }
 
 pub fn create_sub_buffer(parent: Handle<Memory>, flags: u64, kind: u32, region: Address) -> Result<Raw> {
@@ -199,7 +195,7 @@ pub fn info(memory: Handle<Memory>, name: u32) -> Result<Info> {
         (cl::CL_MEM_OFFSET, Shape::SubBuffer(parent)) => (memory.inner.address() - parent.inner.address()).into(),
         (cl::CL_MEM_ASSOCIATED_MEMOBJECT | cl::CL_MEM_OFFSET, _) => 0usize.into(),
         (cl::CL_MEM_PROPERTIES, _) => Info::list(memory.properties.iter().copied()),
-        _ => bail!(InvalidValue, "there is no query {name:#x} for a memory object"),
+        _ => return Info::unknown(name),
     })
 }
 

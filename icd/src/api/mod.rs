@@ -12,6 +12,7 @@ pub mod host_access;
 pub mod image;
 pub mod image_transfer;
 pub mod kernel;
+pub mod kernel_info;
 pub mod launch;
 pub mod memory;
 pub mod partition;

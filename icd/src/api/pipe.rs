@@ -32,8 +32,8 @@ struct Window {
 impl Windows {
     /// The room that mapped packets will need.
     fn promised(&self, pipe: &Pipe) -> u64 {
-        self.0.iter().map(|window| (window.bytes.len() - window.unmapped) / pipe.ring().packet_size()).sum::<usize>()
-            as u64
+        let bytes: usize = self.0.iter().map(|window| window.bytes.len() - window.unmapped).sum();
+        (bytes / pipe.ring().packet_size()) as u64
     }
 }
 
@@ -92,10 +92,12 @@ pub fn info(pipe: Handle<Memory>, name: u32) -> Result<Info> {
 }
 
 pub fn read(pipe: Handle<Memory>, to: Address) -> Result {
-    let (pipe, End::Read, _) = pipe.get()?.host_pipe()? else {
+    let (pipe, End::Read, windows) = pipe.get()?.host_pipe()? else {
         bail!(InvalidMemObject, "the host may only write this pipe")
     };
     let (to, mut packet) = (to.span(0, pipe.ring().packet_size())?, vec![0; pipe.ring().packet_size()]);
+    // Another thread may be mapping the packets that it has just counted.
+    let _windows = windows.lock();
     ensure!(pipe.transfer(End::Read, &mut packet), PipeEmpty, "the pipe is empty");
     to.write(&packet);
     Ok(())

@@ -12,7 +12,7 @@ use tandem_runtime::{Code, Result, ensure, settings};
 use tandem_shim::DeviceKind;
 
 use super::device::Device;
-use crate::ffi::{Out, Text};
+use crate::ffi::{self, Out, Text};
 use crate::handle::{Handle, Kind, Object, Raw, Ref};
 use crate::identity::{IDENTITIES, Identity};
 use crate::info::{Info, version};
@@ -43,6 +43,7 @@ pub static PLATFORMS: LazyLock<Vec<Ref<Platform>>> = LazyLock::new(|| {
 
 pub struct Platform {
     pub identity: &'static Identity,
+    /// The door through which loaders get it.
     owner: OnceLock<usize>,
     /// By [`DeviceKind`].
     registered: [AtomicBool; 2],
@@ -76,7 +77,9 @@ impl Object<Platform> {
         });
         let offered = OFFERED.iter().flat_map(|&kind| all.iter().filter(move |device| device.kind == kind));
         let present = offered.filter(|device| self.registered[device.kind as usize].load(Relaxed)).enumerate();
-        let wanted = |index, device: &Device| types & (device.device_type() | u64::from(index == 0)) != 0;
+        let wanted = |index, device: &Device| {
+            types & device.device_type() != 0 || index == 0 && types & cl::CL_DEVICE_TYPE_DEFAULT != 0
+        };
         let devices: Vec<_> =
             present.filter(|(index, device)| wanted(*index, device)).map(|(_, device)| device.clone()).collect();
         ensure!(!devices.is_empty(), DeviceNotFound, "the platform has no device of type {types:#x}");
@@ -117,11 +120,7 @@ pub fn extensions(capabilities: impl Iterator<Item = &'static str>) -> impl Iter
 
 pub fn device_ids(platform: Handle<Platform>, types: u64, room: u32, devices: Out<Raw>, count: Out<u32>) -> Result {
     let platform = resolve(platform)?;
-    ensure!(
-        if devices.is_null() { !count.is_null() } else { room > 0 },
-        InvalidValue,
-        "there is no room for an answer"
-    );
+    ffi::check_room(room, devices, count)?;
     count.set(0);
     let found = platform.devices(types)?;
     devices.fill(room, found.iter().map(|device| device.raw()));

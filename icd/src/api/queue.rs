@@ -115,7 +115,7 @@ pub fn create(context: Handle<Context>, device: Handle<Device>, flags: u64) -> R
 
 pub fn create_with_properties(context: Handle<Context>, device: Handle<Device>, properties: In<u64>) -> Result<Raw> {
     let (context, properties) = (context.get()?, properties.terminated(2));
-    let pairs = ffi::properties(properties).map_err(|name| error!(InvalidValue, "property {name:#x} is repeated"))?;
+    let pairs = ffi::properties(properties, Code::InvalidValue)?;
     let flags = pairs.iter().find(|(name, _)| *name == u64::from(cl::CL_QUEUE_PROPERTIES)).map_or(0, |pair| pair.1);
     let on_device = flags & cl::CL_QUEUE_ON_DEVICE != 0 && flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
     ensure!(!on_device, InvalidQueueProperties, "there are no queues on the device");

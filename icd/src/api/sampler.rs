@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use tandem_runtime::{self as runtime, Code, Result, bail, ensure, error};
+use tandem_runtime::{self as runtime, Code, Result, bail, ensure};
 
 use super::context::Context;
 use crate::ffi::{self, In};
@@ -57,7 +57,7 @@ pub fn create(context: Handle<Context>, normalized: bool, addressing: u32, filte
 
 pub fn create_with_properties(context: Handle<Context>, properties: In<u64>) -> Result<Raw> {
     let (context, properties) = (context.get()?.share(), properties.terminated(2).to_vec());
-    let pairs = ffi::properties(&properties).map_err(|name| error!(InvalidValue, "property {name:#x} is repeated"))?;
+    let pairs = ffi::properties(&properties, Code::InvalidValue)?;
     let mut sampler = Sampler {
         context,
         normalized: true,

@@ -37,8 +37,9 @@ pub fn allocate(context: Handle<Context>, flags: u64, size: usize, align: u32) -
     allocate_in(context.get()?, size, align)
 }
 
+/// Commands that were given the memory keep it until they end.
 pub fn free(context: Handle<Context>, address: Address) -> Result {
-    let known = context.get()?.inner.forget(address.get()).is_some();
+    let known = context.get()?.free(address.get());
     ensure!(known || address.is_null(), InvalidValue, "{:p} is not an allocation of this context", address.raw());
     Ok(())
 }
@@ -58,7 +59,7 @@ pub fn enqueue_free(
     let free = move || match callback {
         // SAFETY: the application asked for this call.
         Some(callback) => unsafe { callback(kept.raw(), count, addresses.as_mut_ptr().cast(), data.raw()) },
-        None => addresses.iter().for_each(|address| drop(kept.context.inner.forget(address.get()))),
+        None => addresses.iter().for_each(|address| _ = kept.context.free(address.get())),
     };
     Ok(queue.request(cl::CL_COMMAND_SVM_FREE, Command::Host(Box::new(free))))
 }
@@ -77,7 +78,7 @@ pub fn fill(queue: Handle<Queue>, to: Address, pattern: Address, pattern_size: u
 
 pub fn map(queue: Handle<Queue>, blocking: bool, flags: u64, address: Address, size: usize) -> Result<Request> {
     let queue = queue.get()?;
-    transfer::map_access(flags)?;
+    transfer::check_map_flags(flags)?;
     ensure!(span(&queue.context, address, size)?.size() > 0, InvalidValue, "the region is empty");
     Ok(queue.request(cl::CL_COMMAND_SVM_MAP, Command::Marker).blocking(blocking))
 }

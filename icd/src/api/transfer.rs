@@ -1,7 +1,7 @@
 //! Commands on buffers.
 
 use opencl_sys as cl;
-use tandem_runtime::{Command, Rect, Result, Span, ensure, error};
+use tandem_runtime::{Command, Rect, Result, Span, bail, ensure};
 
 use super::event::Event;
 use super::memory::Memory;
@@ -179,18 +179,21 @@ pub fn fill_command(to: Span, start: usize, pattern: &[u8]) -> Result<Command> {
     Ok(Command::Fill { to, pattern: pattern.into() })
 }
 
-/// Says whether a mapping reads and whether it writes.
-pub fn map_access(flags: u64) -> Result<(bool, bool)> {
+pub fn check_map_flags(flags: u64) -> Result {
     let valid = flags & !(cl::CL_MAP_READ | cl::CL_MAP_WRITE) == 0 || flags == cl::CL_MAP_WRITE_INVALIDATE_REGION;
     ensure!(valid, InvalidValue, "the map flags {flags:#x} are unknown or contradict each other");
-    Ok((flags & cl::CL_MAP_READ != 0, flags & !cl::CL_MAP_READ != 0))
+    Ok(())
 }
 
 /// Mapping moves nothing: the host gets the memory itself.
 pub fn map_at(memory: &Memory, address: usize, flags: u64, request: Request, waits: WaitList) -> Result<Raw> {
-    let (reads, writes) = map_access(flags)?;
-    reads.then(|| memory.check_host_reads()).transpose()?;
-    writes.then(|| memory.check_host_writes()).transpose()?;
+    check_map_flags(flags)?;
+    if flags & cl::CL_MAP_READ != 0 {
+        memory.check_host_reads()?;
+    }
+    if flags & (cl::CL_MAP_WRITE | cl::CL_MAP_WRITE_INVALIDATE_REGION) != 0 {
+        memory.check_host_writes()?;
+    }
     request.submit(waits)?;
     memory.mappings.lock().push(address);
     Ok(address as Raw)
@@ -225,9 +228,10 @@ pub fn unmap(
     let queue = queue.get()?;
     let memory = queue.memory(&memory)?;
     let mut mappings = memory.mappings.lock();
-    let index = mappings.iter().rposition(|&mapped| mapped == address.get());
-    mappings
-        .swap_remove(index.ok_or_else(|| error!(InvalidValue, "{:p} is not mapped from this object", address.raw()))?);
+    let Some(index) = mappings.iter().rposition(|&mapped| mapped == address.get()) else {
+        bail!(InvalidValue, "{:p} is not mapped from this object", address.raw());
+    };
+    mappings.swap_remove(index);
     drop(mappings);
     let request = queue.request(cl::CL_COMMAND_UNMAP_MEM_OBJECT, Command::Marker);
     request.submit(WaitList { count, events, event }).inspect_err(|_| memory.mappings.lock().push(address.get()))

@@ -3,15 +3,18 @@
 use std::sync::mpsc;
 
 use opencl_sys as cl;
-use tandem_runtime::{Command, Result, bail, ensure, error};
+use tandem_runtime::{Code, Command, Result, bail, ensure};
 
 use super::context::Context;
 use super::device::{self, Device};
 use super::queue::{Queue, Request};
-use super::{svm, transfer};
+use super::{memory, svm, transfer};
 use crate::ffi::{self, Address, In};
 use crate::handle::{Handle, Raw, Ref};
 use crate::info::Info;
+
+/// Write combining, and a first placement on the device or on the host.
+const ALLOCATION_FLAGS: u64 = 0b111;
 
 #[derive(Clone)]
 pub struct Allocation {
@@ -30,11 +33,10 @@ fn allocate(
 ) -> Result<Raw> {
     let device = device.map(|device| device::one_among(device, &context.devices, "context")).transpose()?;
     let mut flags = 0;
-    let properties = ffi::properties(properties.terminated(2));
-    for (name, value) in properties.map_err(|name| error!(InvalidProperty, "property {name:#x} is repeated"))? {
+    for (name, value) in ffi::properties(properties.terminated(2), Code::InvalidProperty)? {
         match name {
-            _ if name == cl::CL_MEM_ALLOC_FLAGS_INTEL && value < 8 => flags = value,
-            _ if name == cl::CL_MEM_ALLOC_BUFFER_LOCATION_INTEL || name == cl::CL_MEM_CHANNEL_INTEL as u64 => {}
+            cl::CL_MEM_ALLOC_FLAGS_INTEL if value & !ALLOCATION_FLAGS == 0 => flags = value,
+            _ if memory::PLACEMENT.contains(&name) => {}
             _ => bail!(InvalidProperty, "property {name:#x} with the value {value:#x} is not supported"),
         }
     }
@@ -68,12 +70,6 @@ pub fn allocate_shared(
     allocate(context.get()?, cl::CL_MEM_TYPE_SHARED_INTEL, device, properties, size, align)
 }
 
-/// Commands that were given the memory keep it until they end.
-pub fn free(context: Handle<Context>, address: Address) -> Result {
-    context.get()?.unified.lock().remove(&address.get());
-    svm::free(context, address)
-}
-
 /// Waits for the commands that were given the memory, but not for others: those may be kernels that never end.
 pub fn blocking_free(context: Handle<Context>, address: Address) -> Result {
     let (gone, wait) = mpsc::channel::<()>();
@@ -82,7 +78,7 @@ pub fn blocking_free(context: Handle<Context>, address: Address) -> Result {
     } else {
         drop(gone);
     }
-    free(context, address)?;
+    svm::free(context, address)?;
     _ = wait.recv();
     Ok(())
 }

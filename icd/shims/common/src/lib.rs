@@ -43,18 +43,20 @@ pub unsafe fn forward(kind: DeviceKind, name: *const c_char) -> *mut c_void {
 }
 
 /// Finds the core that lies beside this library.
-fn find_core() -> Result<(Lookup, &'static CStr), Box<dyn std::error::Error>> {
-    // SAFETY: dladdr fills the zeroed record with a name that lasts while this library is loaded.
-    let own = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(find_core as *const c_void, &mut info) == 0 {
-            return Err("this library does not know its own path".into());
-        }
-        CStr::from_ptr(info.dli_fname)
-    };
+fn find_core() -> Result<(Lookup, CString), Box<dyn std::error::Error>> {
+    let own = library_of(find_core as *const () as usize).ok_or("this library does not know its own path")?;
     let folder = Path::new(OsStr::from_bytes(own.to_bytes())).canonicalize()?.with_file_name("");
     // SAFETY: the core gives this symbol the type `Lookup`.
     Ok((unsafe { std::mem::transmute::<*mut c_void, Lookup>(core_symbol(&folder, c"tandem_lookup")?) }, own))
+}
+
+/// The name under which the library that holds a function was opened.
+pub fn library_of(function: usize) -> Option<CString> {
+    // SAFETY: dladdr takes any address. If it knows that, it fills the zeroed record with a C string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(function as *const c_void, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname).to_owned())
+    }
 }
 
 /// Opens the core in a folder, for good, and finds one of its functions.
