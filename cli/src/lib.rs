@@ -7,7 +7,10 @@ mod sdk;
 mod setup;
 mod sim;
 mod source;
+mod versioned;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -66,7 +69,9 @@ fn tandem() -> Result<ExitCode> {
 }
 
 pub fn main() -> ExitCode {
-    _ = libraries::folder().map(|folder| settings::use_file_in(&folder));
+    if let Ok(folder) = libraries::folder() {
+        settings::use_file_in(&folder);
+    }
     let mut args = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).peekable();
     let program = args.next().unwrap_or_default();
     // Where links cannot be had, scripts call the SDK's tools as `tandem aoc` and `tandem aocl`.
@@ -77,6 +82,11 @@ pub fn main() -> ExitCode {
         _ => ("tandem", tandem()),
     };
     outcome.inspect_err(|error| _ = complain(name, error)).unwrap_or(ExitCode::FAILURE)
+}
+
+/// Prints a line. Whoever reads our output may have seen enough, at which `println!` would panic.
+fn print(line: impl Display) {
+    _ = writeln!(io::stdout(), "{line}");
 }
 
 /// Prints an error, and gives the text.

@@ -18,7 +18,7 @@ pub fn program(path: &Path, device: &Arc<dyn Device>) -> Result<Arc<Program>> {
     if Spirv::is_module(&text) {
         return Ok(Program::new(Origin::Spirv(Spirv::new(text)?), [device.clone()]));
     }
-    if !binary::is_binary(&text) && !text.starts_with(b"\x7fELF") {
+    if !binary::is_binary(&text) && !binary::is_foreign(&text) {
         return Ok(Program::new(Origin::Source { name: path.display().to_string(), text }, [device.clone()]));
     }
     let (stage, module) = binary::decode(&text).with_context(|| path.display().to_string())?;

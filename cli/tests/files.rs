@@ -68,3 +68,11 @@ fn a_run_of_several_goes_on_after_a_failure_and_writes_junit() {
         assert!(content.text().unwrap().contains(text), "{xml}");
     }
 }
+
+#[test]
+fn testbenches_of_one_name_have_a_report_each() {
+    let (folders, reports) = ([(); 2].map(|()| project(|text| text.into())), tempfile::tempdir().unwrap());
+    let benches = folders.each_ref().map(|folder| folder.path().join("bench.ron"));
+    assert!(sim().args(benches).arg("--report").arg(reports.path()).output().unwrap().status.success());
+    assert!(["bench-1", "bench-2"].iter().all(|name| reports.path().join(name).join("report.json").exists()));
+}

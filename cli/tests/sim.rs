@@ -115,16 +115,19 @@ fn a_mistake_is_shown_with_its_line() {
     let cases = [
         ("\"k.cl\"", "\"lost.cl\"", ":2:", "cannot read"),
         ("source", "version: 2, source", ":2:", "version 1"),
+        ("source", "novelty: New(x: [1]), version: 2, source", ":2:", "later release"),
         ("short", "shrot", ":4:", "no element type"),
         ("start: -1", "start: 32766", ":4:", "32768 does not fit in `short`"),
         ("\"out\": (", "\"in\": (", ":5:", "defined twice"),
         ("Zeros(4)", "Zeros(99999999999999)", ":5:", "more than"),
+        ("Zeros(4)", "Fill(count: 4, value: 1e40)", ":5:", "1e40 does not fit in `float`"),
         ("global", "globl", ":7:", "globl"),
         ("\"scale\"", "\"scal\"", ":7:", "it has: scale, left"),
         ("[\"in\",", "[\"inn\",", ":7:", "no buffer or pipe `inn`"),
         (", 16]", "]", ":7:", "takes 4 arguments"),
         ("global: [4]", "global: [4], local: [3]", ":7:", "do not divide"),
         ("0.5, 1]", "0.5]", ":8:", "compared with 3"),
+        ("0.5, 1])", "0.5, 1]), tolerance: -1", ":8:", "a tolerance is 0 or more"),
     ];
     for (right, wrong, line, message) in cases {
         expect(project.sim(SCALE.replacen(right, wrong, 1), &[]), false, &[&format!("bench.ron{line}"), message]);

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tandem_fpga_emu::Board;
+use tandem_ir::Module;
 use tandem_runtime::device::Device;
 use tandem_runtime::settings::DepthMode;
 
 use super::{VERSION, compile, has_extension, library, link_to};
-use crate::source;
+use crate::{print, source};
 
 const HELP: &str = "\
 Usage: aoc -march=emulator [OPTIONS] FILE.cl...
@@ -54,6 +55,7 @@ const WITH_VALUE: &[&str] = &[
     "max-mem-percent-with-replication",
 ];
 
+/// Options without a value that only concern hardware, or how much `aoc` says.
 const HARDWARE_SWITCHES: &[&str] = &[
     "v",
     "q",
@@ -155,6 +157,41 @@ impl Invocation {
         }
         Ok(())
     }
+
+    /// Packing a library, and linking objects, need no `-march`.
+    fn is_for_emulator(&self, last: &Path) -> bool {
+        let packs_library = self.partial == Some("aoco") && has_extension(last, &["xml"]);
+        packs_library
+            || match &self.architecture {
+                Some(name) => name.eq_ignore_ascii_case("emulator"),
+                None => self.inputs.iter().all(|input| has_extension(input, &["aoco", "aocr"])),
+            }
+    }
+
+    fn modules(&self, device: &Arc<dyn Device>) -> Result<Vec<Arc<Module>>> {
+        let is_object = |input: &&Path| has_extension(input, &["aoco", "aocr", "aoclib", "xml"]);
+        let (objects, sources): (Vec<_>, Vec<_>) = self.inputs.iter().map(PathBuf::as_path).partition(is_object);
+        let mut modules = Vec::new();
+        if !sources.is_empty() {
+            modules.push(compile(&sources, &self.options, device)?);
+        }
+        for object in objects {
+            modules.extend(library::load(object, &self.options, device)?);
+        }
+        for name in &self.libraries {
+            modules.extend(library::find(name, &self.library_folders, &self.options, device)?);
+        }
+        Ok(modules)
+    }
+
+    fn output(&self, last: &Path) -> PathBuf {
+        let extension = self.partial.unwrap_or("aocx");
+        match &self.output {
+            Some(path) if has_extension(path, &["aocx", "aoco", "aocr"]) => path.clone(),
+            Some(path) => path.with_added_extension(extension),
+            None => Path::new(last.file_name().unwrap_or_default()).with_extension(extension),
+        }
+    }
 }
 
 /// An option's name, and its value if that is attached.
@@ -170,42 +207,14 @@ fn split(option: &str) -> (&str, Option<&str>) {
 pub fn run(args: Vec<String>) -> Result<()> {
     let invocation = Invocation::parse(args)?;
     if let Some(answer) = invocation.answer {
-        println!("{answer}");
+        print(answer);
         return Ok(());
     }
     let Some(last) = invocation.inputs.last() else { bail!("no input file\n\n{HELP}") };
-    let emulates = invocation.architecture.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("emulator"));
-    let packs_library = invocation.partial == Some("aoco") && has_extension(last, &["xml"]);
-    let links_objects = invocation.architecture.is_none()
-        && invocation.inputs.iter().all(|input| has_extension(input, &["aoco", "aocr"]));
     ensure!(
-        emulates || packs_library || links_objects,
+        invocation.is_for_emulator(last),
         "Tandem cannot make hardware, a simulation of it or its reports; pass -march=emulator"
     );
-
     let device: Arc<dyn Device> = Arc::new(Board::new(None, invocation.depth_mode));
-    let (objects, sources): (Vec<_>, Vec<_>) = invocation
-        .inputs
-        .iter()
-        .map(PathBuf::as_path)
-        .partition(|input| has_extension(input, &["aoco", "aocr", "aoclib", "xml"]));
-    let mut modules =
-        Vec::from_iter((!sources.is_empty()).then(|| compile(&sources, &invocation.options, &device)).transpose()?);
-    for object in objects {
-        modules.extend(library::load(object, &invocation.options, &device)?);
-    }
-    for name in &invocation.libraries {
-        modules.extend(library::find(name, &invocation.library_folders, &invocation.options, &device)?);
-    }
-
-    let extension = invocation.partial.unwrap_or("aocx");
-    let output =
-        invocation.output.unwrap_or_else(|| Path::new(last.file_name().unwrap_or_default()).with_extension(extension));
-    let named = has_extension(&output, &["aocx", "aoco", "aocr"]);
-    link_to(
-        &if named { output } else { output.with_added_extension(extension) },
-        &modules,
-        invocation.partial.is_some(),
-        &device,
-    )
+    link_to(&invocation.output(last), &invocation.modules(&device)?, invocation.partial.is_some(), &device)
 }

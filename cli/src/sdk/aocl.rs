@@ -10,7 +10,7 @@ use tandem_runtime::device::Device;
 
 use super::{VERSION, library, link_to};
 use crate::setup::layout::{Prefix, find_loader};
-use crate::source;
+use crate::{print, source};
 
 const HELP: &str = "\
 Usage: aocl COMMAND
@@ -28,7 +28,7 @@ pub fn run(args: Vec<String>) -> Result<()> {
     let Some((command, rest)) = args.split_first() else { bail!("no command\n\n{HELP}") };
     let text = match (command.trim_start_matches('-'), rest) {
         // CMake modules split the flags at blanks only, and would take the end of the line for part of the path.
-        ("compile-config" | "cflags", _) => format!("-I{} ", Prefix::current()?.include().display()),
+        ("compile-config" | "cflags", _) => format!("-I{} ", Prefix::for_flags()?.include().display()),
         ("link-config" | "linkflags", _) => format!("{} -lOpenCL", loader_flag()?),
         ("ldflags", _) => loader_flag()?,
         ("ldlibs", _) => "-lOpenCL".to_owned(),
@@ -48,7 +48,7 @@ pub fn run(args: Vec<String>) -> Result<()> {
         ("help" | "h", _) => HELP.to_owned(),
         _ => bail!("`{}` is not a command of Tandem's aocl, which has no hardware to manage\n\n{HELP}", args.join(" ")),
     };
-    println!("{text}");
+    print(text);
     Ok(())
 }
 
@@ -59,7 +59,7 @@ fn loader_flag() -> Result<String> {
             "aocl: warning: found no libOpenCL.so; install an ICD loader with its headers, such as ocl-icd-opencl-dev"
         );
     }
-    Ok(format!("-L{}", Prefix::current()?.host_libraries().display()))
+    Ok(format!("-L{}", Prefix::for_flags()?.host_libraries().display()))
 }
 
 fn make_library(args: &[&str], extension: &str) -> Result<()> {

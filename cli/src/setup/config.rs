@@ -1,6 +1,5 @@
 //! `tandem config`: every setting with its value, in the form of a `cl.cfg`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use tandem_runtime::settings::{self, About};
@@ -13,17 +12,15 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> ExitCode {
-    // Whoever reads our output may have seen enough.
-    _ = io::stdout().write_all(if options.table { table() } else { values() }.as_bytes());
+    crate::print(if options.table { table() } else { values() }.trim_end());
     settings::check();
     if settings::faults().is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn table() -> String {
     let row = |About { name, default, meaning }: &About| format!("| `{name}` | {default} | {meaning} |\n");
-    settings::ALL
-        .iter()
-        .fold("| Name | Default | Meaning |\n|---|---|---|\n".to_owned(), |table, each| table + &row(each.about()))
+    let rows: String = settings::ALL.iter().map(|each| row(each.about())).collect();
+    format!("| Name | Default | Meaning |\n|---|---|---|\n{rows}")
 }
 
 fn values() -> String {

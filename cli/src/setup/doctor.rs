@@ -1,9 +1,9 @@
 //! `tandem doctor`: whether a program that is started from here would find Tandem, and if not, why.
 
+use std::env;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
 
 use anyhow::Result;
 use opencl_sys as cl;
@@ -11,13 +11,14 @@ use tandem_runtime::settings;
 use tandem_shim::CORE_FILE;
 
 use super::layout::Prefix;
-use super::libraries;
 use super::loader::{Entry, Handle, Provider, SYSTEM_VENDORS};
+use super::sycl::{self, AllowList};
 use super::trial::Platform;
+use super::{libraries, variable};
+use crate::print;
 
 const LOADER: &str = "libOpenCL.so.1";
 const FILENAMES: &str = "OCL_ICD_FILENAMES";
-const ALLOW_LIST: &str = "SYCL_DEVICE_ALLOWLIST";
 
 #[derive(Default)]
 struct Report {
@@ -33,30 +34,28 @@ pub fn run() -> Result<ExitCode> {
     report.sycl(entries.iter().any(|entry| entry.is_tandem() && entry.library.to_string_lossy().contains("intelocl")));
     report.devices(loader.as_ref().map(Provider::platforms).unwrap_or_default());
     match report.problems {
-        0 => println!("No problems."),
-        1 => println!("1 problem."),
-        count => println!("{count} problems."),
+        0 => print("No problems."),
+        1 => print("1 problem."),
+        count => print(format!("{count} problems.")),
     }
     Ok(if report.problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
 }
 
 impl Report {
     fn problem(&mut self, text: impl Display) {
         self.problems += 1;
-        println!("  problem: {text}");
+        print(format!("  problem: {text}"));
     }
 
     fn loader(&mut self) -> Option<Provider> {
-        println!("Loader");
+        print("Loader");
         let loader = Provider::open(LOADER.as_ref());
         match &loader {
-            Ok(loader) => {
-                println!("  {} ({})", loader.path().display(), loader.maker().as_deref().unwrap_or("of unknown make"))
-            }
+            Ok(loader) => print(format!(
+                "  {} ({})",
+                loader.path().display(),
+                loader.maker().as_deref().unwrap_or("of unknown make")
+            )),
             Err(error) => self.problem(format!("{error}; install one, such as Debian's ocl-icd-libopencl1")),
         }
         loader.ok()
@@ -67,7 +66,11 @@ impl Report {
         let names: &[_] = if is_khronos { &["OCL_ICD_VENDORS"] } else { &["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"] };
         let chosen = names.iter().find_map(|&name| Some((name, PathBuf::from(variable(name)?))));
         let place = chosen.as_ref().map_or(Path::new(SYSTEM_VENDORS), |(_, place)| place);
-        println!("Registrations in {} ({})", place.display(), chosen.as_ref().map_or("the default", |(name, _)| name));
+        print(format!(
+            "Registrations in {} ({})",
+            place.display(),
+            chosen.as_ref().map_or("the default", |(name, _)| name)
+        ));
         let mut entries = Entry::all_in(place);
         if is_khronos && place.is_file() {
             self.problem("this loader only takes a folder");
@@ -76,12 +79,12 @@ impl Report {
         if is_khronos {
             entries.extend(Entry::all_in_variable(FILENAMES));
         } else if variable(FILENAMES).is_some() {
-            println!("  {FILENAMES} is set, which this loader ignores but that of oneAPI obeys");
+            print(format!("  {FILENAMES} is set, which this loader ignores but that of oneAPI obeys"));
         }
         for entry in &entries {
             match entry.fault() {
                 Some(fault) => self.problem(format!("{} {fault}", entry.origin.display())),
-                None => println!("  {}: {}", entry.origin.display(), entry.library.display()),
+                None => print(format!("  {}: {}", entry.origin.display(), entry.library.display())),
             }
         }
         if !entries.iter().any(Entry::is_tandem) {
@@ -105,53 +108,50 @@ impl Report {
     }
 
     fn settings(&mut self) {
-        println!("Settings");
+        print("Settings");
         let given = settings::ALL.iter().filter_map(|row| Some((row.about(), settings::lookup(row.about().name)?)));
         let changed: Vec<_> = given.filter(|(about, (value, _))| !value.eq_ignore_ascii_case(about.default)).collect();
-        changed.iter().for_each(|(about, (value, source))| println!("  {} = {value} (from {source})", about.name));
+        changed
+            .iter()
+            .for_each(|(about, (value, source))| print(format!("  {} = {value} (from {source})", about.name)));
         if changed.is_empty() {
-            println!("  all at their defaults");
+            print("  all at their defaults");
         }
         if settings::DEVICES.get().is_some_and(|devices| devices.len() == 1) {
-            println!("  {} hides the other device", settings::DEVICES.name());
+            print(format!("  {} hides the other device", settings::DEVICES.name()));
         }
         settings::faults().into_iter().for_each(|fault| self.problem(fault));
     }
 
     fn sycl(&mut self, has_intels_names: bool) {
-        let given = env::var_os(ALLOW_LIST).map(|list| (list.to_string_lossy().into_owned(), ALLOW_LIST.into()));
-        let Some((list, origin)) = given.or_else(allow_list_of_compiler) else { return };
-        println!("DPC++");
-        // Under Intel's names, the devices meet the demands of Intel's list.
-        let admits = |rule: &str| {
-            let mut demands = rule.split(',').filter(|demand| !demand.is_empty());
-            let is_met =
-                |demand| matches!(demand, "BackendName:opencl" | "BackendName:*" | "DeviceType:cpu" | "DeviceType:acc");
-            demands.all(is_met) || has_intels_names && ["0x8086", "0x1172"].iter().any(|id| rule.contains(id))
-        };
-        if list.split('|').any(admits) {
-            println!("  the allow-list in {} admits Tandem", origin.display());
-        } else {
-            self.problem(format!(
-                "the allow-list in {} hides Tandem from SYCL programs; set {ALLOW_LIST}=BackendName:opencl, or install \
-                 with --as-intel",
-                origin.display()
-            ));
+        let (allow_list, selector) = (AllowList::in_force(), sycl::hiding_selector());
+        if allow_list.is_some() || selector.is_some() {
+            print("DPC++");
         }
-        if let Some(selector) =
-            variable("ONEAPI_DEVICE_SELECTOR").filter(|text| !text.contains("opencl") && !text.contains("*:"))
-        {
-            self.problem(format!("ONEAPI_DEVICE_SELECTOR={selector} hides all OpenCL devices"));
+        match allow_list {
+            Some(list) if list.admits_tandem(has_intels_names) => {
+                print(format!("  the allow-list in {} admits Tandem", list.origin.display()));
+            }
+            Some(list) => self.problem(format!(
+                "the allow-list in {} hides Tandem from SYCL programs; set {}={}, or install with --as-intel",
+                list.origin.display(),
+                sycl::ALLOW_LIST,
+                sycl::ALLOW_OPENCL
+            )),
+            None => {}
+        }
+        if let Some(selector) = selector {
+            self.problem(format!("{selector} hides all OpenCL devices"));
         }
     }
 
     fn devices(&mut self, listed: Vec<Handle>) {
-        println!("Devices");
+        print("Devices");
         // SAFETY: the handles come from libraries that stay loaded.
         let open = |handles: Vec<Handle>| handles.into_iter().map(|handle| unsafe { Platform::new(handle) });
         let (mut ours, others): (Vec<_>, _) =
             open(listed).partition(|platform| platform.ask(cl::CL_PLATFORM_VERSION).contains("Tandem"));
-        others.iter().for_each(|other| println!("  {}: another runtime", other.ask(cl::CL_PLATFORM_NAME)));
+        others.iter().for_each(|other| print(format!("  {}: another runtime", other.ask(cl::CL_PLATFORM_NAME))));
         if ours.is_empty() {
             if self.problems == 0 {
                 self.problem("the loader lists no platform of Tandem");
@@ -160,26 +160,16 @@ impl Report {
                 Ok(core) => ours.extend(open(core.platforms())),
                 Err(error) => return self.problem(error),
             }
-            println!("  (reached without the loader)");
+            print("  (reached without the loader)");
         }
         for platform in ours {
             for (device, outcome) in platform.try_devices() {
                 let name = format!("{}: {device}", platform.ask(cl::CL_PLATFORM_NAME));
-                outcome
-                    .map_or_else(|why| self.problem(format!("{name}: {why}")), |()| println!("  {name}: ran a kernel"));
+                match outcome {
+                    Ok(()) => print(format!("  {name}: ran a kernel")),
+                    Err(why) => self.problem(format!("{name}: {why}")),
+                }
             }
         }
     }
-}
-
-/// DPC++ keeps one in a file beside its library.
-fn allow_list_of_compiler() -> Option<(String, PathBuf)> {
-    let folders = |name| Vec::from_iter(env::split_paths(&env::var_os(name).unwrap_or_default()));
-    let beside_compiler =
-        folders("PATH").into_iter().filter(|bin| bin.join("icpx").exists()).map(|bin| bin.join("../lib"));
-    let usual = folders("LD_LIBRARY_PATH").into_iter().chain(beside_compiler).map(|folder| folder.join("sycl.conf"));
-    let file =
-        variable("SYCL_CONFIG_FILE_NAME").map(PathBuf::from).into_iter().chain(usual).find(|file| file.exists())?;
-    let text = fs::read_to_string(&file).ok()?;
-    Some((text.lines().find_map(|line| line.strip_prefix(ALLOW_LIST)?.strip_prefix('='))?.to_owned(), file))
 }

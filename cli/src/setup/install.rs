@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail};
 use super::layout::{Content, Files, Prefix, Registration};
 use super::ledger::{Ledger, exists};
 use super::loader::SYSTEM_VENDORS;
-use super::shell;
+use super::{shell, variable};
+use crate::print;
 
 const SYSTEM_PREFIX: &str = "/usr/local";
 
@@ -53,7 +54,7 @@ impl Place {
     }
 
     pub fn resolve(&self) -> Result<Prefix> {
-        let active = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let active = |name| variable(name).map(PathBuf::from);
         let root = match self {
             Self { prefix: Some(root), .. }
             | Self { venv: Some(Some(root)), .. }
@@ -81,6 +82,8 @@ pub fn install(Options { place, registration, vendors, force }: Options) -> Resu
         files.extend(conda_scripts(&prefix, &vendors));
     } else if prefix.root().join("pyvenv.cfg").exists() {
         files.extend(python_hooks(&prefix, &vendors));
+    } else if place.venv.is_some() {
+        bail!("{} is not a virtual environment: it has no pyvenv.cfg", prefix.root().display());
     }
 
     let earlier = Ledger::read(&prefix)?;
@@ -98,12 +101,12 @@ pub fn install(Options { place, registration, vendors, force }: Options) -> Resu
         return Err(error.context(format!("cannot install into {}", prefix.root().display())));
     }
 
-    println!("Installed Tandem in {}, and registered it in {}.", prefix.root().display(), vendors.display());
+    print(format!("Installed Tandem in {}, and registered it in {}.", prefix.root().display(), vendors.display()));
     if is_conda {
-        println!("OpenCL programs find it once the environment is activated again.");
+        print("OpenCL programs find it once the environment is activated again.");
     } else if vendors != Path::new(SYSTEM_VENDORS) {
         let program = shell::quote(prefix.bin().join("tandem").as_os_str());
-        println!("To have the programs of this shell find it: eval \"$({} env)\"", program.display());
+        print(format!("To have the programs of this shell find it: eval \"$({} env)\"", program.display()));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -112,18 +115,20 @@ pub fn uninstall(place: &Place) -> Result<ExitCode> {
     let prefix = place.resolve()?;
     let ledger = Ledger::read(&prefix)?;
     ledger.with_context(|| format!("`tandem install` has put nothing into {}", prefix.root().display()))?.undo()?;
-    println!("Removed Tandem from {}.", prefix.root().display());
+    print(format!("Removed Tandem from {}.", prefix.root().display()));
     Ok(ExitCode::SUCCESS)
 }
 
+/// The ledger is saved after each file, so that an installation that is interrupted can still be undone.
 fn write(ledger: &mut Ledger, files: &Files) -> Result<()> {
     ledger.take_back(|path| files.iter().any(|(wanted, _)| wanted == path))?;
     for (path, content) in files {
         if let Some(backup) = ledger.put(path, content)? {
-            println!("Kept the earlier {} as {}", path.display(), backup.display());
+            print(format!("Kept the earlier {} as {}", path.display(), backup.display()));
         }
+        ledger.save()?;
     }
-    ledger.save()
+    Ok(())
 }
 
 /// Whether the file came with this very program.
@@ -138,6 +143,7 @@ fn is_provided(path: &Path, content: &Content) -> bool {
     }
 }
 
+/// A file with Tandem in its name is left over from us, whatever it holds.
 fn is_foreign(prefix: &Prefix, path: &Path) -> bool {
     let name = path.strip_prefix(prefix.root()).ok().or(path.file_name().map(Path::new)).unwrap_or(path);
     exists(path) && !name.to_string_lossy().contains("tandem") && !mentions_tandem(path)

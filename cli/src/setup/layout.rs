@@ -121,14 +121,19 @@ impl Prefix {
 
     fn link(self, registration: Registration) -> Result<Self> {
         for (path, content) in self.files(registration, &self.vendors())? {
-            if let Content::Copy(from) = content { Content::Link(from) } else { content }.put(&path)?;
+            match content {
+                Content::Copy(from) => Content::Link(from).put(&path)?,
+                content => content.put(&path)?,
+            }
         }
         Ok(self)
     }
 
-    /// The installation that this program is part of, or else a private one.
-    pub fn current() -> Result<Self> {
-        let installed = Self::of_this_program().filter(|prefix| prefix.include().is_dir());
+    /// The installation that this program is part of, or else a private one. Shells split a compiler's flags at
+    /// blanks, so a path that has any will not do.
+    pub fn for_flags() -> Result<Self> {
+        let has_blanks = |prefix: &Self| prefix.0.as_os_str().as_bytes().iter().any(u8::is_ascii_whitespace);
+        let installed = Self::of_this_program().filter(|prefix| prefix.include().is_dir() && !has_blanks(prefix));
         installed.map_or_else(|| Self::linked(Registration::default()), Ok)
     }
 

@@ -9,18 +9,21 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{Content, Prefix, Registration};
+use crate::versioned::{self, Version};
 
 const FILE: &str = "share/tandem/installation.ron";
+const VERSION: u32 = 1;
 
 /// Loaders pass over a file that does not end in `.icd`.
 const BACKUP_EXTENSION: &str = "before-tandem";
 
 /// Paths within the prefix are relative, so that it can be moved and then installed again.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Ledger {
     #[serde(skip)]
     root: PathBuf,
+    #[serde(default)]
+    version: Version<VERSION>,
     pub registration: Registration,
     vendors: PathBuf,
     files: BTreeMap<PathBuf, Written>,
@@ -30,6 +33,7 @@ pub struct Ledger {
 
 #[derive(Serialize, Deserialize)]
 struct Written {
+    /// The CRC-32 of the contents, or of a link's target.
     checksum: u32,
     /// Where the file that stood here has gone.
     backup: Option<PathBuf>,
@@ -43,7 +47,8 @@ impl Ledger {
     /// `None` if nothing is installed there.
     pub fn read(prefix: &Prefix) -> Result<Option<Self>> {
         let path = prefix.root().join(FILE);
-        let read = || -> Result<_> { Ok(ron::from_str(&fs::read_to_string(&path)?)?) };
+        let read =
+            || -> Result<_> { Ok(versioned::parse::<_, VERSION>(&Default::default(), &fs::read_to_string(&path)?)?) };
         let ledger = path.exists().then(read).transpose().with_context(|| format!("cannot read {}", path.display()))?;
         Ok(ledger.map(|ledger| Self { root: prefix.root().to_owned(), ..ledger }))
     }
@@ -76,7 +81,8 @@ impl Ledger {
         let moved = (exists(path) && !self.owns(path)).then(|| set_aside(path)).transpose()?;
         let (key, backup) = (self.relative(path), moved.as_ref().map(|moved| self.relative(moved)));
         let outcome = content.put(path);
-        let backup = backup.or(self.files.remove(&key).and_then(|earlier| earlier.backup));
+        let earlier = self.files.remove(&key).and_then(|written| written.backup);
+        let backup = backup.or(earlier);
         self.files.insert(key, Written { checksum: checksum(path).unwrap_or_default(), backup });
         outcome.map(|()| moved)
     }

@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, ensure};
 
 use super::layout::{Content, libraries};
+use crate::print;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -42,6 +43,6 @@ pub fn add(Options { source }: Options) -> Result<ExitCode> {
     for library in libraries() {
         Content::Copy(target.join("release").join(library)).put(&folder.join(library))?;
     }
-    println!("Added the libraries to {}", folder.display());
+    print(format!("Added the libraries to {}", folder.display()));
     Ok(ExitCode::SUCCESS)
 }

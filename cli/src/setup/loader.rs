@@ -44,12 +44,7 @@ impl Provider {
 
     /// The file that the dynamic linker chose.
     pub fn path(&self) -> PathBuf {
-        // SAFETY: dladdr fills the zeroed record with the name of the library that holds the function.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            let found = libc::dladdr(self.lookup as *const c_void, &mut info) != 0;
-            OsStr::from_bytes(if found { CStr::from_ptr(info.dli_fname).to_bytes() } else { b"?" }).into()
-        }
+        OsStr::from_bytes(tandem_shim::library_of(self.lookup as usize).unwrap_or_default().as_bytes()).into()
     }
 
     /// Who made this loader, and its version.
@@ -67,7 +62,9 @@ impl Provider {
         unsafe {
             let exported = self.library.get::<PlatformIds>(b"clGetPlatformIDs").map(|function| *function).ok();
             let function = exported.or_else(|| self.extension(c"clIcdGetPlatformIDsKHR"));
-            function.inspect(|function| _ = function(64, platforms.as_mut_ptr(), &mut count));
+            if let Some(function) = function {
+                function(platforms.len() as u32, platforms.as_mut_ptr(), &mut count);
+            }
         }
         platforms.truncate(count as usize);
         platforms

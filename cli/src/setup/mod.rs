@@ -8,4 +8,10 @@ mod ledger;
 pub mod libraries;
 mod loader;
 pub mod shell;
+mod sycl;
 mod trial;
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

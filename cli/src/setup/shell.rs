@@ -13,6 +13,10 @@ use tandem_runtime::settings;
 use super::install::Place;
 use super::layout::{Prefix, Registration};
 use super::ledger::Ledger;
+use super::{sycl, variable};
+
+/// Where programs are looked for without a `PATH`.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -41,13 +45,13 @@ enum Shell {
 pub type Variables = Vec<(&'static str, Option<OsString>)>;
 
 pub fn variables(prefix: &Prefix, vendors: &Path, registration: Registration) -> Result<Variables> {
-    let path = env::var_os("PATH").unwrap_or_default();
+    let path = variable("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
     let others = env::split_paths(&path).filter(|folder| *folder != prefix.bin());
     let mut set =
         vec![("OCL_ICD_VENDORS", vendors.into()), ("PATH", env::join_paths(iter::once(prefix.bin()).chain(others))?)];
-    if env::var_os("SYCL_DEVICE_ALLOWLIST").is_none() {
+    if env::var_os(sycl::ALLOW_LIST).is_none() {
         // DPC++ otherwise hides every device that is not Intel's.
-        set.push(("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl".into()));
+        set.push((sycl::ALLOW_LIST, sycl::ALLOW_OPENCL.into()));
     }
     if registration.as_intel.is_some() {
         set.extend(["INTELFPGAOCLSDKROOT", "ALTERAOCLSDKROOT"].map(|name| (name, prefix.sdk().into())));
@@ -71,9 +75,8 @@ pub fn run(Options { place, registration, shell }: Options) -> Result<ExitCode> 
         _ if place.is_given() => bail!("Tandem is not installed in {} in this way", prefix.root().display()),
         _ => Prefix::linked(registration).and_then(|prefix| variables(&prefix, &prefix.vendors(), registration))?,
     };
-    for (name, value) in variables {
-        io::stdout().write_all(&shell.line(name, value.as_deref())?)?;
-    }
+    let lines = variables.iter().map(|(name, value)| shell.line(name, value.as_deref())).collect::<Result<Vec<_>>>()?;
+    io::stdout().write_all(&lines.concat())?;
     Ok(ExitCode::SUCCESS)
 }
 

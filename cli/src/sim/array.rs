@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 use tandem_ir::Type;
 
@@ -24,13 +24,29 @@ impl Number {
         }
     }
 
+    fn integer(self) -> Option<i128> {
+        match self {
+            Self::Signed(value) => Some(value.into()),
+            Self::Unsigned(value) => Some(value.into()),
+            Self::Float(_) => None,
+        }
+    }
+
+    /// Also takes a float such as `1e6`.
     pub fn whole(self) -> Result<i128> {
-        Ok(match self {
-            Self::Signed(value) => value.into(),
-            Self::Unsigned(value) => value.into(),
-            Self::Float(value) if value.fract() == 0.0 => value as i128,
-            Self::Float(value) => bail!("{value} is not a whole number"),
-        })
+        let value = self.float();
+        ensure!(value.fract() == 0.0, "{value} is not a whole number");
+        Ok(self.integer().unwrap_or(value as i128))
+    }
+
+    fn is_near(self, wanted: Self, tolerance: f64) -> bool {
+        let allowed = tolerance * wanted.float().abs().max(1.0);
+        // A double would lose the last bits of a long.
+        if let (Some(got), Some(wanted)) = (self.integer(), wanted.integer()) {
+            return got.abs_diff(wanted) as f64 <= allowed;
+        }
+        let (got, wanted) = (self.float(), wanted.float());
+        got == wanted || got.is_nan() && wanted.is_nan() || wanted.is_finite() && (got - wanted).abs() <= allowed
     }
 }
 
@@ -106,7 +122,12 @@ impl Element {
     }
 
     pub fn bits(self, number: Number) -> Result<u64> {
-        if self.is_float() { Ok(self.ty.float_to_bits(number.float())) } else { self.whole_bits(number.whole()?) }
+        if !self.is_float() {
+            return self.whole_bits(number.whole()?);
+        }
+        let (value, bits) = (number.float(), self.ty.float_to_bits(number.float()));
+        ensure!(self.ty.float_from_bits(bits).is_finite() || !value.is_finite(), "{value:e} does not fit in `{self}`");
+        Ok(bits)
     }
 }
 
@@ -159,22 +180,7 @@ impl Array {
 
     /// The indices at which `expected` is missed by more than `tolerance`, times its size if that is above 1.
     pub fn differences(&self, expected: &Self, tolerance: f64) -> Vec<usize> {
-        let matches = |got: Number, wanted: Number| {
-            let allowed = tolerance * wanted.float().abs().max(1.0);
-            match (got, wanted) {
-                (Number::Float(_), _) | (_, Number::Float(_)) => {
-                    let (got, wanted) = (got.float(), wanted.float());
-                    got == wanted
-                        || got.is_nan() && wanted.is_nan()
-                        || wanted.is_finite() && (got - wanted).abs() <= allowed
-                }
-                _ => got
-                    .whole()
-                    .ok()
-                    .zip(wanted.whole().ok())
-                    .is_some_and(|(got, wanted)| got.abs_diff(wanted) as f64 <= allowed),
-            }
-        };
+        let matches = |got: Number, wanted| got.is_near(wanted, tolerance);
         (0..self.len().min(expected.len())).filter(|&index| !matches(self.get(index), expected.get(index))).collect()
     }
 }

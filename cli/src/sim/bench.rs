@@ -15,14 +15,15 @@ use serde::{Deserialize, Deserializer, de};
 use tandem_runtime::settings::DepthMode;
 
 use super::array::{Element, Number};
+use crate::versioned::{self, Version};
 
 const VERSION: u32 = 1;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Testbench<'a> {
-    #[serde(default, rename = "version", deserialize_with = "check_version")]
-    _version: (),
+    #[serde(default, rename = "version")]
+    _version: Version<VERSION>,
     #[serde(borrow)]
     pub source: Text<'a>,
     #[serde(default)]
@@ -169,20 +170,8 @@ pub struct Word<T>(pub T);
 
 impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Word<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer)?
-            .trim()
-            .get_ron()
-            .trim_matches('"')
-            .parse()
-            .map(Self)
-            .map_err(de::Error::custom)
-    }
-}
-
-fn check_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    match u32::deserialize(deserializer)? {
-        1..=VERSION => Ok(()),
-        other => Err(de::Error::custom(format!("this release reads testbenches of version {VERSION}, not {other}"))),
+        let word = <&RawValue>::deserialize(deserializer)?.trim().get_ron();
+        word.trim_matches('"').parse().map(Self).map_err(de::Error::custom)
     }
 }
 
@@ -230,16 +219,17 @@ impl File {
     }
 
     pub fn parse(&self) -> Result<Testbench<'_>> {
-        ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME).from_str(&self.text).map_err(
-            |error| {
-                let [start, end] = [error.span.start, error.span.end].map(|position| {
-                    let line = self.text.split_inclusive('\n').take(position.line - 1).map(str::len).sum::<usize>();
-                    line + self.text[line..].chars().take(position.col - 1).map(char::len_utf8).sum::<usize>()
-                });
-                let start = end - self.text[start.min(end)..end].trim_start().len();
-                self.error_in(start..end, &error.code.to_string())
-            },
-        )
+        let options = ron::Options::default().with_default_extension(Extensions::IMPLICIT_SOME);
+        versioned::parse::<_, VERSION>(&options, &self.text).map_err(|error| {
+            let (start, end) = (self.offset(error.span.start), self.offset(error.span.end));
+            let after_blanks = end - self.text[start.min(end)..end].trim_start().len();
+            self.error_in(after_blanks..end, &error.code.to_string())
+        })
+    }
+
+    fn offset(&self, position: ron::error::Position) -> usize {
+        let line: usize = self.text.split_inclusive('\n').take(position.line - 1).map(str::len).sum();
+        line + self.text[line..].chars().take(position.col - 1).map(char::len_utf8).sum::<usize>()
     }
 
     /// Paths in a testbench are relative to its folder.

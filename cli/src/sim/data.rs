@@ -42,7 +42,8 @@ fn ramp(element: Element, count: usize, start: Number, step: Number) -> Result<A
     )
 }
 
-/// Floats default to the range from 0 to 1, and integers to all their values.
+/// Floats default to the range from 0 to 1, and integers to all their values. The values for a seed are part of the
+/// format of testbenches, so only the generator's raw words are used.
 fn random(
     element: Element,
     count: usize,

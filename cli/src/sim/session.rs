@@ -13,7 +13,7 @@ use tandem_runtime::{self as runtime, Command, Context, Event, Kernel, Memory, O
 
 use super::Arrays;
 use super::array::{Array, Element, Number};
-use super::bench::{Argument, DeviceKind, File, Launch, Testbench};
+use super::bench::{Argument, DeviceKind, File, Launch, Testbench, Text};
 use crate::source;
 
 /// Without files, nothing but the testbench's own launches could end a stall.
@@ -31,13 +31,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(
-        file: &'a File,
-        bench: &'a Testbench<'a>,
-        seed: Option<u64>,
-        shows_warnings: bool,
-        timing: Option<Arc<Timing>>,
-    ) -> Self {
+    pub fn new(file: &'a File, bench: &'a Testbench<'a>, seed: Option<u64>, timing: Option<Arc<Timing>>) -> Self {
         let devices: [Arc<dyn Device>; 2] =
             [Arc::new(CpuDevice::default()), Arc::new(Board::new(seed, bench.depth.map(|mode| mode.0)).timed(timing))];
         Self {
@@ -47,8 +41,13 @@ impl<'a> Session<'a> {
             memory: BTreeMap::new(),
             programs: HashMap::new(),
             has_files: false,
-            shows_warnings,
+            shows_warnings: false,
         }
+    }
+
+    /// Has the compiler's warnings printed.
+    pub fn with_warnings(self) -> Self {
+        Self { shows_warnings: true, ..self }
     }
 
     /// Gives the buffers as the launches leave them, or `None` if a kernel failed, which has been reported.
@@ -89,21 +88,15 @@ impl<'a> Session<'a> {
 
     fn program(&mut self, launch: &'a Launch) -> Result<Arc<Program>> {
         let (kind, name) = (self.device_kind(launch), launch.source.as_ref().unwrap_or(&self.bench.source));
-        let key = (kind, &**name, launch.options.as_deref().unwrap_or(&self.bench.options));
+        let options = launch.options.as_deref().unwrap_or(&self.bench.options);
+        let key = (kind, &**name, options);
         if let Some(program) = self.programs.get(&key) {
             return Ok(program.clone());
         }
         let (device, path) = (&self.devices[kind as usize], self.file.resolve(name));
         let program = source::program(&path, device).map_err(|error| self.file.error(name, error))?;
-        program.build(
-            device,
-            &format!(
-                "{}{}{}",
-                key.2,
-                source::include_folder_of(&path),
-                source::include_folder_of(&self.file.resolve("."))
-            ),
-        )?;
+        let includes = [&path, &self.file.resolve(".")].map(|file| source::include_folder_of(file)).concat();
+        program.build(device, &format!("{options}{includes}"))?;
         if self.shows_warnings {
             eprint!("{}", program.state(device)?.log);
         }
@@ -161,27 +154,26 @@ impl<'a> Session<'a> {
 
     /// Launches on the emulator each have a queue of their own, and those on the CPU device share one.
     fn enqueue(&self, context: &Arc<Context>, commands: Vec<Command>) -> Result<Vec<Arc<Event>>> {
-        let earlier =
-            |index: usize, name: &str| self.bench.launches[..index].iter().rposition(|launch| &*launch.kernel == name);
-        for (index, launch) in self.bench.launches.iter().enumerate() {
-            if let Some(name) = launch.after.iter().find(|name| earlier(index, name).is_none()) {
-                return Err(self.file.error(name, "no earlier launch runs this kernel"));
-            }
-        }
+        // A mistake must not leave the launches before it running.
+        let predecessors = (0..commands.len()).map(|index| self.predecessors(index)).collect::<Result<Vec<_>>>()?;
         let new_queue = || Queue::new(context.clone(), true, false, usize::MAX);
         let (mut queues, mut events) = (HashMap::new(), Vec::<Arc<Event>>::new());
         for (index, (launch, command)) in self.bench.launches.iter().zip(commands).enumerate() {
             let own = (launch.queue.is_none() && self.device_kind(launch) == DeviceKind::Fpga).then_some(index);
             let queue = queues.entry((&launch.queue, own)).or_insert_with(new_queue);
-            let after: Vec<_> = launch
-                .after
-                .iter()
-                .filter_map(|name| earlier(index, name))
-                .map(|other| events[other].clone())
-                .collect();
+            let after: Vec<_> = predecessors[index].iter().map(|&other| events[other].clone()).collect();
             events.push(queue.enqueue(command, &after, Order::default(), false));
         }
         Ok(events)
+    }
+
+    /// The launches that one names in its `after`.
+    fn predecessors(&self, index: usize) -> Result<Vec<usize>> {
+        let find = |name: &Text| {
+            let found = self.bench.launches[..index].iter().rposition(|launch| launch.kernel == *name);
+            found.ok_or_else(|| self.file.error(name, "no earlier launch runs this kernel"))
+        };
+        self.bench.launches[index].after.iter().map(find).collect()
     }
 }
 
@@ -202,19 +194,15 @@ fn range(launch: &Launch) -> Result<NdRange> {
 
 /// A typedef hides whether an integer is signed, so there the number decides.
 fn scalar(ty: tandem_ir::Type, type_name: &str, number: Number) -> Result<Vec<u8>> {
-    let kind = if ty.is_float() {
-        'f'
-    } else if number.float() < 0.0 {
-        'i'
-    } else {
-        'u'
+    let kind = match number.float() {
+        _ if ty.is_float() => 'f',
+        ..0.0 => 'i',
+        _ => 'u',
     };
-    let element = type_name
-        .parse()
-        .ok()
-        .filter(|named: &Element| named.bytes() == ty.bytes() as usize && named.is_float() == ty.is_float());
-    let element =
-        element.or(Element::find(kind, ty.bytes() as usize)).context("a testbench has no numbers of this type")?;
+    let size = ty.bytes() as usize;
+    let named =
+        type_name.parse().ok().filter(|named: &Element| named.bytes() == size && named.is_float() == ty.is_float());
+    let element = named.or(Element::find(kind, size)).context("a testbench has no numbers of this type")?;
     Ok(Array::from_numbers(element, [number])?.bytes)
 }
 

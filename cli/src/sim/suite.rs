@@ -7,6 +7,8 @@ use std::{fs, mem};
 
 use anyhow::{Context, Result};
 
+use crate::print;
+
 /// What the running testbench has reported.
 static TRANSCRIPT: Mutex<String> = Mutex::new(String::new());
 
@@ -22,23 +24,29 @@ pub fn transcribe(text: &str) {
     _ = TRANSCRIPT.lock().map(|mut transcript| transcript.extend([text.trim_end(), "\n"]));
 }
 
-/// `simulate` says whether a testbench passes, and this whether all do.
-pub fn run(paths: &[PathBuf], junit: Option<&Path>, simulate: impl Fn(&Path) -> Result<bool>) -> Result<bool> {
+/// Prints a line, and keeps it for the XML.
+pub fn say(text: &str) {
+    transcribe(text);
+    print(text);
+}
+
+/// `simulate` says whether the testbench with an index passes, and this whether all do.
+pub fn run(paths: &[PathBuf], junit: Option<&Path>, simulate: impl Fn(usize) -> Result<bool>) -> Result<bool> {
     let mut cases = Vec::new();
-    for path in paths {
+    for (index, path) in paths.iter().enumerate() {
         if paths.len() > 1 {
-            super::print(&format!("{}:", path.display()));
+            print(format!("{}:", path.display()));
         }
         let start = Instant::now();
-        let outcome = simulate(path).inspect_err(|error| transcribe(&crate::complain("tandem", error)));
+        let outcome = simulate(index).inspect_err(|error| transcribe(&crate::complain("tandem", error)));
         let fault = outcome.map_or(Some("error"), |passed| (!passed).then_some("failure"));
         let transcript = TRANSCRIPT.lock().map(|mut transcript| mem::take(&mut *transcript)).unwrap_or_default();
         cases.push(Case { path, time: start.elapsed(), fault, transcript });
     }
     let failed = Vec::from_iter(cases.iter().filter(|case| case.fault.is_some()));
     if paths.len() > 1 {
-        super::print(&format!("{} of {} testbenches passed", cases.len() - failed.len(), cases.len()));
-        failed.iter().for_each(|case| super::print(&format!("FAILED: {}", case.path.display())));
+        print(format!("{} of {} testbenches passed", cases.len() - failed.len(), cases.len()));
+        failed.iter().for_each(|case| print(format!("FAILED: {}", case.path.display())));
     }
     if let Some(path) = junit {
         let write = || path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, to_xml(&cases)));

@@ -66,6 +66,22 @@ fn a_failed_installation_is_undone() {
 }
 
 #[test]
+fn a_folder_that_is_no_virtual_environment_is_not_taken_for_one() {
+    let home = folder(&[]);
+    assert_has(&fail(tool("tandem").args(["install", "--venv"]).arg(home.path())), &["not a virtual environment"]);
+    assert_eq!(snapshot(home.path()).len(), 1);
+}
+
+#[test]
+fn commands_need_neither_a_path_nor_a_reader() {
+    assert_has(&succeed(tool("tandem").args(["run", "--", "clinfo", "-l"]).env_remove("PATH")), &["Tandem"]);
+    for args in [&["run", "--", "tandem", "doctor"][..], &["config"], &["aoc", "-help"], &["aocl", "version"]] {
+        let (_, nobody) = std::io::pipe().unwrap();
+        assert_eq!(succeed(tool("tandem").args(args).stdout(nobody)), "");
+    }
+}
+
+#[test]
 fn conda_scripts_save_and_restore_the_variables() {
     let prefix = folder(&[("conda-meta/history", "")]);
     succeed(tool("tandem").arg("install").env("CONDA_PREFIX", prefix.path()).env_remove("VIRTUAL_ENV"));
@@ -123,4 +139,15 @@ fn doctor_names_what_hides_tandem() {
             "5 problems.",
         ],
     );
+}
+
+#[test]
+fn doctor_reads_the_selector_of_sycl() {
+    let hides = |selector| {
+        let mut doctor = tool("tandem");
+        doctor.args(["run", "--", "env", "-u", "SYCL_DEVICE_ALLOWLIST", "tandem", "doctor"]);
+        let output = doctor.env("ONEAPI_DEVICE_SELECTOR", selector).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).contains("hides all OpenCL devices")
+    };
+    assert_eq!(["level_zero:*", "cuda:*;OpenCL:cpu", "*:fpga"].map(hides), [true, false, false]);
 }

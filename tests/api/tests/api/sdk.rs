@@ -26,6 +26,13 @@ fn a_host_builds_with_the_flags_of_aocl() {
 }
 
 #[test]
+fn the_flags_of_aocl_work_though_its_path_has_a_space() {
+    let (project, cache) = (folder(&[("host.c", HOST)]), tempfile::tempdir().unwrap());
+    let script = "tandem install --prefix . && cc host.c $(bin/aocl compile-config) $(bin/aocl link-config)";
+    succeed(tool("tandem").args(["run", "sh", "-c", script]).current_dir(&project).env("XDG_CACHE_HOME", cache.path()));
+}
+
+#[test]
 fn aoc_takes_the_options_of_real_projects_and_compiles_in_a_library() {
     let project = folder(&[
         (
