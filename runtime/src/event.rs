@@ -314,14 +314,19 @@ impl Event {
             drop(state);
             self.execute(command)
         };
-        status.inspect(|&status| self.finish(status, ready));
+        if let Some(status) = status {
+            self.finish(status, ready);
+        }
         self.context.activity.done_with_thread();
     }
 
     /// `None` if the command goes on in a design.
     fn execute(self: &Arc<Self>, command: Command) -> Option<Status> {
         let outcome = match command {
-            Command::Kernel(call) if call.dataflow().is_some() => Err(self.start_in_design(call).err()?),
+            Command::Kernel(call) if call.dataflow().is_some() => match self.start_in_design(call) {
+                Ok(()) => return None,
+                failure => failure,
+            },
             Command::HostPipe(transfer) => return Some(transfer.run(&self.context)),
             command if let Some(span) = &self.span => span.cover(command.bytes(), || command.run(self.cores)),
             command => command.run(self.cores),

@@ -7,7 +7,7 @@ use std::ptr::from_ref;
 use opencl_sys as cl;
 
 use crate::host::Arg::{Int, Object};
-use crate::host::{Handle, Host, eventually, in_dialect, kernel, launch, status, wait};
+use crate::host::{Handle, Host, eventually, in_dialect, kernel, launch, status, task, wait};
 use crate::tools::{assert_has, folder, rerun, succeed};
 
 const FILL: &str = "
@@ -43,7 +43,7 @@ fn data_that_is_left_at_release_gets_a_warning() {
         let host = Host::fpga();
         let program = host.design(FILL);
         let fill = kernel(program, "fill", &[Object(host.buffer(&[0; 2]))]);
-        wait(crate::host::task(host.queue(), fill));
+        wait(task(host.queue(), fill));
         check!(clReleaseKernel(fill));
         check!(clReleaseProgram(program));
         return std::thread::sleep(std::time::Duration::from_millis(200));
@@ -230,7 +230,7 @@ fn polling_gives_the_same_interleaving_however_the_host_is_timed() {
         let (queue, put) = (host.queue(), kernel(program, "put", &[]));
         let poll = host.start(program, "poll", &[Object(tries)]);
         std::thread::sleep(std::time::Duration::from_micros(pause));
-        crate::host::task(queue, put);
+        task(queue, put);
         wait(poll);
         host.read(tries)
     };

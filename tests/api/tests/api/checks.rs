@@ -5,10 +5,8 @@ use std::ptr::null_mut;
 use opencl_sys as cl;
 
 use crate::host::Arg::{Int, Object};
-use crate::host::{Host, kernel, task, wait};
+use crate::host::{FAILED, Host, kernel, task, wait};
 use crate::tools::{assert_has, fail, folder, rerun_with, succeed, tool};
-
-const FAILED: i32 = cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 
 #[test]
 fn a_stray_store_fails_its_kernel_and_those_that_wait_but_not_the_context() {

@@ -2,13 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use opencl_sys as cl;
-
 use crate::host::Arg::{Int, Object};
-use crate::host::{Host, eventually, kernel, status, task, wait};
+use crate::host::{FAILED, Host, eventually, kernel, status, task, wait};
 use crate::tools::{assert_has, rerun};
-
-const FAILED: i32 = cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 
 const PAIR: &str = "channel int c __attribute__((depth(2)));
     kernel void put(int n) { for (int i = 0; i < n; i++) write_channel_intel(c, i); }

@@ -11,6 +11,9 @@ use opencl_sys::{self as cl, CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU};
 
 pub type Handle = *mut c_void;
 
+/// What [`wait`] gives for a command that failed.
+pub const FAILED: i32 = cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+
 static LOADER: LazyLock<Library> = LazyLock::new(|| {
     let vendors = crate::tools::vendors();
     // SAFETY: only the loader reads the variable from C, and nothing calls it before this is done.

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use opencl_sys as cl;
 
-use crate::host::{Arg, Handle, Host, kernel, launch, wait};
+use crate::host::{Arg, Handle, Host, kernel, launch, task, wait};
 use crate::tools::assert_has;
 
 fn sub_buffer(parent: Handle, region: [usize; 2]) -> Result<Handle, i32> {
@@ -115,20 +115,14 @@ fn kernels_follow_pointers_in_shared_memory() {
         host.extension(c"clHostMemAllocINTEL");
     let free: unsafe extern "C" fn(Handle, *mut i32) -> i32 = host.extension(c"clMemBlockingFreeINTEL");
     let link = call!(clSVMAlloc(host.context, cl::CL_MEM_SVM_FINE_GRAIN_BUFFER, 16, 0)).cast::<*mut i32>();
+    let set_pointer = |pointer: *mut *mut i32| check!(clSetKernelArgSVMPointer(follow, 0, pointer.cast()));
     // SAFETY: both allocations are large enough, and the kernel has ended when the target is read.
     unsafe {
         let target = allocate(host.context, null(), 4, 0, null_mut());
         target.write(41);
         link.add(1).write(target);
-        assert_eq!(
-            crate::host::function("clSetKernelArgSVMPointer", |table| table.clSetKernelArgSVMPointer)(
-                follow,
-                0,
-                link.add(1).cast()
-            ),
-            0
-        );
-        wait(crate::host::task(host.queue(), follow));
+        set_pointer(link.add(1));
+        wait(task(host.queue(), follow));
         assert_eq!(*target, 42);
         assert_eq!([free(host.context, target), free(host.context, target)], [0, cl::CL_INVALID_VALUE]);
     }
@@ -176,4 +170,32 @@ fn parallel_work_items_share_a_pipe() {
     launch(queue, kernel(program, "put", &[Arg::Object(pipe)]), &[5000], &[]).unwrap();
     wait(launch(queue, kernel(program, "take", &[seen, pipe].map(Arg::Object)), &[6000], &[]).unwrap());
     assert_eq!(host.read(seen), [1; 5000]);
+}
+
+#[test]
+fn an_image_has_default_flags_and_its_pitches_cannot_overflow() {
+    let host = Host::cpu();
+    let format = cl::cl_image_format { image_channel_order: cl::CL_R, image_channel_data_type: cl::CL_UNORM_INT8 };
+    let volume =
+        |flags, slice, texels| create!(clCreateImage3D(host.context, flags, &format, 1, 1, 2, 0, slice, texels));
+    let image = volume(0, 0, null_mut()).unwrap();
+    assert_eq!(query!(clGetMemObjectInfo(image, cl::CL_MEM_FLAGS) as u64), [cl::CL_MEM_READ_WRITE]);
+    assert_eq!(volume(cl::CL_MEM_USE_HOST_PTR, 1 << 63, [0u8; 2].as_mut_ptr().cast()), Err(cl::CL_INVALID_IMAGE_SIZE));
+}
+
+#[test]
+fn unified_memory_is_forgotten_however_it_is_freed() {
+    let host = Host::cpu();
+    let allocate: extern "C" fn(Handle, *const u64, usize, u32, *mut i32) -> Handle =
+        host.extension(c"clHostMemAllocINTEL");
+    let ask: extern "C" fn(Handle, Handle, u32, usize, &mut u32, *mut usize) -> i32 =
+        host.extension(c"clGetMemAllocInfoINTEL");
+    // The allocator soon hands out an address again.
+    for _ in 0..100 {
+        call!(clSVMFree(host.context, allocate(host.context, null(), 4 << 20, 0, null_mut())));
+        let (shared, mut kind) = (call!(clSVMAlloc(host.context, 0, 4 << 20, 0)), 0);
+        assert_eq!(ask(host.context, shared, cl::CL_MEM_ALLOC_TYPE_INTEL, 4, &mut kind, null_mut()), 0);
+        assert_eq!(kind, cl::CL_MEM_TYPE_UNKNOWN_INTEL);
+        call!(clSVMFree(host.context, shared));
+    }
 }

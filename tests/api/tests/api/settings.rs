@@ -9,6 +9,7 @@ use std::time::Duration;
 use opencl_sys as cl;
 
 use crate::host::{Arg, Host, eventually, kernel, launch, wait};
+use crate::programs::link;
 use crate::tools::{assert_has, fail, folder, rerun_with, succeed, tool};
 
 const KERNEL: &str = "
@@ -194,6 +195,7 @@ fn forced_memory_sizes_are_reported_and_enforced() {
     let allocate = |size| create!(clCreateBuffer(host.context, 0, size, null_mut()));
     let first = allocate(2 << 20).unwrap();
     assert_eq!([allocate(2 << 20 | 1), allocate(2 << 20)], [cl::CL_INVALID_BUFFER_SIZE, -4].map(Err));
+    assert_eq!(create!(clCreatePipe(host.context, 0, 1024, 2048, null())), Err(cl::CL_MEM_OBJECT_ALLOCATION_FAILURE));
     check!(clReleaseMemObject(first));
     assert!(allocate(2 << 20).is_ok());
     let uses = kernel(host.build("kernel void k(local char *x) { x[(1 << 20) - 1] = 1; }"), "k", &[]);
@@ -225,6 +227,7 @@ fn run_one_and_make_a_mistake() {
     let host = Host::cpu();
     assert_eq!(host.result(host.build("kernel void seven(global int *x) { *x = 7; }"), "seven", 1, &[]), [7]);
     assert!(create!(clCreateBuffer(host.context, 0, 0, null_mut())).is_err());
+    assert!(link(&host, c"", &[]).is_err());
 }
 
 #[test]
@@ -234,6 +237,7 @@ fn calls_and_their_failures_are_logged() {
         &text,
         &["clEnqueueTask(0x", ") = CL_SUCCESS in ", ", 0x0, 0x0, 0x0) = CL_INVALID_BUFFER_SIZE (the size"],
     );
+    assert_eq!(text.matches("clLinkProgram(").count(), 1, "{text}");
     let log = fs::read_to_string(place.path().join("cl.log")).unwrap();
     assert!(log.contains("clCreateBuffer: CL_INVALID_BUFFER_SIZE: the size is 0") && !log.contains("CL_SUCCESS"));
     succeed(configure(tool("tandem").args(["run", "--", "clinfo", "-l"]).current_dir(&place), "USER_LOGGER=calls.log"));

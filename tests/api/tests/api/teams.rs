@@ -1,6 +1,6 @@
 //! Designs that run long enough to be spread over the cores keep their results, depths and deadlocks.
 
-use crate::host::{Arg, Host, wait};
+use crate::host::{Arg, Host, kernel, wait};
 use crate::tools::assert_has;
 
 /// `last` takes `n` of the words that `first` sends through three slow stages.
@@ -66,7 +66,7 @@ fn independent_designs_that_poll_repeat_their_interleaving() {
         let (program, out) = (host.design(&(design(0) + &design(1))), host.buffer(&[0; 2]));
         let gate = create!(clCreateUserEvent(host.context)).unwrap();
         let start = |name: &str| {
-            let kernel = crate::host::kernel(program, name, &[Arg::Object(out)][..usize::from(name.len() > 2)]);
+            let kernel = kernel(program, name, &[Arg::Object(out)][..usize::from(name.len() > 2)]);
             enqueue!(clEnqueueTask(host.queue(), kernel) after [gate]).unwrap()
         };
         let events = ["a0", "b0", "merge0", "a1", "b1", "merge1"].map(start);
