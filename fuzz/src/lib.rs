@@ -73,7 +73,7 @@ mod tests {
     fn each_target_accepts_a_sample_and_survives_what_once_broke_it() {
         let samples = ["tests/kernels/files/matrix_product.cl"; 2].into_iter().chain([
             "tests/api/samples/sycl/groups.spv",
-            "tests/api/samples/format-1.aocx",
+            "tests/api/samples/format-1/channels.aocx",
             "examples/fir/fir.ron",
         ]);
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));

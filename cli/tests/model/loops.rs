@@ -71,7 +71,7 @@ fn the_text_names_the_recurrence_and_a_limit_fails_the_command() {
 #[test]
 fn spirv_and_binaries_are_read() {
     let samples = own_file("../../../tests/api/samples");
-    for (file, part) in [("sycl/dataflow.spv", "kernel Consumer"), ("format-1.aocx", "Estimates")] {
+    for (file, part) in [("sycl/dataflow.spv", "kernel Consumer"), ("format-1/channels.aocx", "Estimates")] {
         let (succeeded, stdout, stderr) = Project::with("").tandem(&["report", samples.join(file).to_str().unwrap()]);
         assert!(succeeded && stdout.contains(part), "{stdout}{stderr}");
     }

@@ -12,6 +12,7 @@ mod checks;
 mod deadlocks;
 mod events;
 mod extensions;
+mod formats;
 mod guest;
 mod install;
 mod manual;

@@ -18,9 +18,13 @@ fn build(host: &Host, module: &[u8]) -> Result<Handle, String> {
 }
 
 fn run(host: &Host, name: &str) {
+    run_program(host, name, build(host, &std::fs::read(sample(name, "spv")).unwrap()).unwrap());
+}
+
+/// Does to a program what the comments of its source say.
+pub fn run_program(host: &Host, name: &str, program: Handle) {
     let source = std::fs::read_to_string(sample(name, "cpp")).unwrap();
     let comments = |prefix: &'static str| source.lines().filter_map(move |line| line.strip_prefix(prefix));
-    let program = build(host, &std::fs::read(sample(name, "spv")).unwrap()).unwrap();
     let names = text(query!(clGetProgramInfo(program, cl::CL_PROGRAM_KERNEL_NAMES) as u8));
     let buffer = host.buffer(&(0..64).flat_map(|number| [number, 0]).collect::<Vec<_>>());
     let start = |line: &str| {

@@ -1,4 +1,4 @@
-// The source of format-1.aocx, which must load in every later release and is therefore never rebuilt.
+// The source of channels.aocx.
 #pragma OPENCL EXTENSION cl_intel_channels : enable
 
 constant float roots[] = {1, 2, 3};

@@ -1,0 +1,3 @@
+// The source of library.aoclib.
+constant int offset = 2;
+int twice(int x) { return add_sat(x, x); }
