@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use spirv::{FunctionParameterAttribute, Op as Spv};
 use tandem_clc::emit::Lanes;
-use tandem_ir::{Channel, ChannelId, Function, Global, GlobalId, Kernel, Module, Op, Query, Space, Type, Value};
+use tandem_ir::{Channel, ChannelId, Function, Global, GlobalId, Kernel, Module, Query, Space};
 
 use crate::body::Writer;
 use crate::declarations::Declarations;
@@ -202,24 +202,4 @@ fn serve(writer: &mut Writer, task: &Task, function: &FunctionInfo) -> Result {
     writer.transfer(task.responses, copy, response, true);
     writer.emit.code.jump(head, &[]);
     Ok(())
-}
-
-impl Writer<'_> {
-    /// Room for a request or a response. An empty one is a byte of zero.
-    pub fn packet(&mut self, ty: &Ty) -> Value {
-        let packet = self.temporary(ty);
-        if ty.size == 0 {
-            let zero = self.emit.code.constant(Type::I8, 0);
-            self.emit.code.store(Space::Private, packet, zero);
-        }
-        packet
-    }
-
-    /// Waits to move one packet through an element of a channel array.
-    pub fn transfer(&mut self, channel: ChannelId, index: Value, packet: Value, writes: bool) {
-        let (bytes, blocking) = (self.emit.module.channels[channel].packet_size, true);
-        let handle = self.emit.code.push(Op::Channel(channel), Type::PTR, &[index]);
-        let op = if writes { Op::PipeWrite { bytes, blocking } } else { Op::PipeRead { bytes, blocking } };
-        self.emit.code.push(op, Type::BOOL, &[handle, packet]);
-    }
 }

@@ -1,9 +1,9 @@
 //! Reaching parts of objects: subscripts, members, vector components and pointers.
 
-use tandem_ir::{ChannelId, Space};
+use tandem_ir::Space;
 
 use super::Checker;
-use crate::ast::{Expr, ExprKind, Operator};
+use crate::ast::{Expr, ExprKind};
 use crate::diagnostics::Result;
 use crate::emit::{Number, Shape};
 use crate::lexer::Token;
@@ -57,18 +57,6 @@ impl<'a> Checker<'a, '_> {
             }
             (_, ty) => Err(self.error(span, format!("`{ty}` cannot be indexed"))),
         }
-    }
-
-    fn channel_index(&mut self, id: ChannelId, outer: Expr<'a>, index: Expr<'a>, length: u64) -> Result<Expr<'a>> {
-        let (index, _) = self.promoted_integer(index)?;
-        let known = index.is_literal.then(|| self.known_integer(index)).flatten();
-        if let Some(outside) = known.filter(|known| !(0..length.into()).contains(known)) {
-            let name = &self.program.module.channels[id].name;
-            self.log.warn(index.span, format!("the index {outside} is outside the {length} channels of `{name}`"));
-        }
-        let (span, index) = (index.span, self.coerce(index, Type::LONG)?);
-        let skipped = self.arithmetic(Operator::Mul, outer, self.constant(Type::LONG, length, span), span)?;
-        self.arithmetic(Operator::Add, skipped, index, span)
     }
 
     /// The fields, with their indices, that lead to a member through any anonymous structs and unions.

@@ -1,14 +1,18 @@
 //! The rules of the language. The parser calls the [`Checker`], which builds the typed tree or reports why not.
 
 mod access;
+mod assign;
+mod attribute;
 mod builtin;
 mod call;
+mod channel;
 mod convert;
 mod derive;
 mod function;
 mod kernel;
 mod operator;
 mod scope;
+mod tag;
 mod variable;
 
 use bumpalo::Bump;

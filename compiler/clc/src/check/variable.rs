@@ -1,14 +1,13 @@
-//! Variables and channels.
+//! Variables, and the objects without a name: temporaries, compound literals and strings.
 
 use std::cell::Cell;
 
-use tandem_ir::{Channel, Global, GlobalId, Linkage, Space};
+use tandem_ir::{Global, GlobalId, Linkage, Space};
 
 use super::{Checker, Declared, Storage, Symbol};
 use crate::ast::{Expr, ExprKind, Item, Stmt, Variable};
 use crate::diagnostics::Result;
 use crate::hints::{self, Attribute, Subject};
-use crate::limits;
 use crate::source::Span;
 use crate::types::{Qualified, Qualifiers, Type};
 
@@ -141,30 +140,6 @@ impl<'a> Checker<'a, '_> {
         Err(self.error(declared.span, fault))
     }
 
-    /// Warns of attributes that are about something else.
-    pub(super) fn check_subjects(&mut self, attributes: &[Attribute], allowed: &[Subject]) {
-        for attribute in attributes {
-            if attribute.subject != Subject::Language && !allowed.contains(&attribute.subject) {
-                self.log.warn(attribute.span, format!("`{}` has no effect here", attribute.name));
-            }
-        }
-    }
-
-    pub(super) fn check_memory_attributes(&mut self, attributes: &[Attribute]) {
-        let of_memory = || attributes.iter().filter(|attribute| attribute.subject == Subject::Memory);
-        let excludes = |a: &str, b: &str| (a == "register" && b != a) || (a, b) == ("singlepump", "doublepump");
-        for first in of_memory().take(limits::MESSAGES) {
-            if let Some(second) = of_memory().find(|second| excludes(first.name, second.name)) {
-                self.error(second.span, format!("`{}` contradicts `{}`", second.name, first.name));
-            }
-        }
-        if let (Some(bits), Some(banks)) = (hints::find(attributes, "bank_bits"), hints::find(attributes, "numbanks"))
-            && banks.int(0).map(i64::ilog2) != Some(bits.args.len() as u32)
-        {
-            self.error(bits.span, "`bank_bits` must list as many bits as it takes to choose among `numbanks`");
-        }
-    }
-
     pub fn initialize(&mut self, variable: &'a Variable<'a>, ty: Type<'a>, items: &[Item<'a>]) -> Result<()> {
         let qualifiers = variable.ty.get().qualifiers;
         variable.ty.set(Qualified { ty, qualifiers });
@@ -217,51 +192,5 @@ impl<'a> Checker<'a, '_> {
     pub fn string_prefix(&mut self, bytes: &'a [u8], room: u64, span: Span) -> Result<Expr<'a>> {
         let ty = self.array_type(Type::CHAR, Some(room.min(bytes.len() as u64 + 1)), span)?;
         self.node(ExprKind::String(bytes), ty, Some(Qualifiers::of(Space::Constant)), span)
-    }
-
-    pub fn declare_channel(&mut self, declared: &Declared<'a>) -> Result<()> {
-        let Declared { name, span, ty: Qualified { ty, .. }, .. } = *declared;
-        if self.function.is_some() {
-            return Err(self.error(span, "a channel must be declared outside all functions"));
-        }
-        self.check_subjects(&declared.attributes, &[Subject::Fifo]);
-        let id = match self.lookup(name) {
-            Some(Symbol::Channel(id, earlier)) if earlier == ty => id,
-            _ => {
-                let channel =
-                    Channel { name: name.to_owned(), pos: self.sources.pos(span.at), ..self.channel_shape(ty, span)? };
-                let id = self.program.module.channels.push(channel);
-                self.declare(name, span, Symbol::Channel(id, ty))?;
-                id
-            }
-        };
-        let channel = &mut self.program.module.channels[id];
-        if let Some(name) = hints::find(&declared.attributes, "io").and_then(Attribute::text) {
-            channel.io = Some(name.to_owned());
-        }
-        if let Some(depth) = hints::find(&declared.attributes, "depth") {
-            match depth.int(0).map(u32::try_from) {
-                Some(Ok(value)) => channel.depth = value,
-                _ => self.log.warn(depth.span, "a negative depth is ignored"),
-            }
-        }
-        Ok(())
-    }
-
-    fn channel_shape(&mut self, mut ty: Type<'a>, span: Span) -> Result<Channel> {
-        let (mut channel, mut count) = (Channel::default(), 1u64);
-        while let Type::Array(element, length) = ty {
-            let length = length.ok_or_else(|| self.error(span, "an array of channels needs a length"))?;
-            count = count.saturating_mul(length.max(1));
-            channel.dimensions.push(length as u32);
-            ty = *element;
-        }
-        if count > limits::CHANNELS {
-            return Err(self.error(span, format!("this array has more than {} channels", limits::CHANNELS)));
-        }
-        if let Type::Channel(packet) = ty {
-            channel.packet_size = packet.size().unwrap_or(0) as u32;
-        }
-        Ok(channel)
     }
 }

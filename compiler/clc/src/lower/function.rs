@@ -5,13 +5,13 @@
 
 use tandem_ir::{self as ir, FuncId, Linkage, Module, Space};
 
+use super::call_graph::{Call, Summary};
 use super::place::{Address, Place};
 use super::{Lowerer, Program, Symbols, lanes_of, types_of};
 use crate::ast::{Body, Expr, Function};
 use crate::diagnostics::Diagnostics;
 use crate::emit::Lanes;
 use crate::hints;
-use crate::source::Span;
 
 /// The function's name and types, with nothing in it.
 fn outline(function: &Function) -> ir::Function {
@@ -46,8 +46,7 @@ impl Symbols<'_> {
 }
 
 impl Program<'_, '_> {
-    /// Gives the calls that the function makes.
-    pub(super) fn lower_function(&mut self, index: usize, log: &mut Diagnostics) -> Vec<(usize, Span)> {
+    pub(super) fn lower_function(&mut self, index: usize, log: &mut Diagnostics) -> Summary {
         let (id, function) = (self.symbols.functions[&index], &self.functions[index]);
         let Function { name, span, is_kernel, .. } = *function;
         let mut func = outline(function);
@@ -61,17 +60,17 @@ impl Program<'_, '_> {
                 Vec::new()
             }
         };
-        let is_defined = func.linkage != Linkage::Import;
+        let (is_defined, operations) = (func.linkage != Linkage::Import, func.values.len());
         self.module.functions[id] = func;
         if is_kernel && is_defined {
             self.add_kernel(index, id);
         }
-        calls
+        Summary { calls, operations }
     }
 }
 
 impl<'a> Lowerer<'a, '_> {
-    fn function_body(mut self, index: usize, body: Body<'a>) -> Vec<(usize, Span)> {
+    fn function_body(mut self, index: usize, body: Body<'a>) -> Vec<Call> {
         let function = &self.functions[index];
         let mut incoming = self.emit.code.func.params().to_vec().into_iter();
         let private = |pointer| Address { pointer, mem: Space::Private.into() };
@@ -116,33 +115,4 @@ impl<'a> Lowerer<'a, '_> {
         let results = self.emit.module.functions[id].results.clone();
         result.into_iter().chain(self.emit.call(id, &values, &results)).collect()
     }
-}
-
-/// Adds to each function's size those of the functions that it calls, or gives a call that closes a cycle.
-pub fn follow_calls(calls: &[Vec<(usize, Span)>], sizes: &mut [usize]) -> Option<(usize, Span)> {
-    #[derive(Clone, Copy, PartialEq)]
-    enum State {
-        Unseen,
-        Running,
-        Returned,
-    }
-    let mut states = vec![State::Unseen; calls.len()];
-    for root in 0..calls.len() {
-        let mut stack = Vec::from_iter((states[root] == State::Unseen).then(|| (root, calls[root].iter())));
-        while let Some((caller, remaining)) = stack.last_mut() {
-            states[*caller] = State::Running;
-            match remaining.next() {
-                Some(&(callee, span)) if states[callee] == State::Running => return Some((callee, span)),
-                Some(&(callee, _)) if states[callee] == State::Unseen => stack.push((callee, calls[callee].iter())),
-                Some(_) => {}
-                None => {
-                    states[*caller] = State::Returned;
-                    sizes[*caller] =
-                        calls[*caller].iter().fold(sizes[*caller], |sum, call| sum.saturating_add(sizes[call.0]));
-                    stack.pop();
-                }
-            }
-        }
-    }
-    None
 }

@@ -2,6 +2,8 @@
 //!
 //! Arithmetic on constants folds as it is emitted, so lowering an expression is also how its value is found.
 
+mod branch;
+mod call_graph;
 mod constant;
 mod expr;
 mod function;
@@ -13,12 +15,12 @@ mod stmt;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{self as ir, Block, Builder, Flags, FuncId, GlobalId, Linkage, Module};
 
+use self::call_graph::{Call, Summary};
 pub use self::constant::Constant;
 use self::place::{Address, Place};
 use crate::ast::{Function, Label, Variable};
 use crate::diagnostics::Diagnostics;
 use crate::emit::{Emitter, Imports, Lanes};
-use crate::limits::INLINED_VALUES;
 use crate::options::Options;
 use crate::source::{Sources, Span};
 use crate::types::Type;
@@ -60,8 +62,7 @@ struct Lowerer<'a, 'l> {
     result: Option<Address>,
     /// The old value and the operand of the compound assignment that is being lowered.
     update: [Lanes; 2],
-    /// The functions called, and where.
-    calls: Vec<(usize, Span)>,
+    calls: Vec<Call>,
 }
 
 impl<'a, 'c> Program<'a, 'c> {
@@ -95,27 +96,13 @@ impl<'a, 'c> Program<'a, 'c> {
                 self.symbols.function(&mut self.module, &self.functions, index);
             }
         }
-        let (mut calls, mut done) = (vec![Vec::new(); self.functions.len()], 0);
-        let mut sizes = vec![0; calls.len()];
+        let (mut summaries, mut done) = (vec![Summary::default(); self.functions.len()], 0);
         while let Some(&index) = self.symbols.needed.get(done) {
-            calls[index] = self.lower_function(index, log);
-            sizes[index] = self.module.functions[self.symbols.functions[&index]].values.len();
+            summaries[index] = self.lower_function(index, log);
             done += 1;
         }
-        if let Some((callee, span)) = function::follow_calls(&calls, &mut sizes) {
-            log.error(
-                span,
-                format!("this call of `{}` is recursive, which OpenCL C forbids", self.functions[callee].name),
-            );
-        }
-        for (kernel, _) in
-            self.functions.iter().zip(sizes).filter(|(function, size)| function.is_kernel && *size > INLINED_VALUES)
-        {
-            log.error(
-                kernel.span,
-                format!("this kernel has over {INLINED_VALUES} operations once its calls are inlined"),
-            );
-        }
+        call_graph::check(&self.functions, summaries, log);
+        // A variable that is only declared need not be defined anywhere.
         for (id, global) in &mut self.module.globals {
             if global.linkage == Linkage::Import && !self.used_globals.contains(&id) {
                 global.linkage = Linkage::Internal;

@@ -6,6 +6,7 @@ mod declaration;
 mod declarator;
 mod expr;
 mod initializer;
+mod pragma;
 mod specifiers;
 mod stmt;
 mod tag;
@@ -117,6 +118,15 @@ impl<'a> Parser<'a, '_, '_> {
             }
             Ok(items)
         })
+    }
+
+    /// Stops before the bracket that closes one just opened.
+    fn skip_to_closing(&mut self, open: &str, close: &str) {
+        let mut depth = 0;
+        while self.peek().kind != Kind::End && !(depth == 0 && self.at(close)) {
+            depth += i32::from(self.at(open)) - i32::from(self.at(close));
+            self.next();
+        }
     }
 
     /// Every recursion of the parser passes through here.

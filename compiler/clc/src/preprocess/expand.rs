@@ -3,8 +3,8 @@
 //! A macro's replacement goes back in front of the input, above a marker. Until that marker is read the macro
 //! is disabled, and its name is painted wherever it turns up.
 
+use super::Preprocessor;
 use super::macros::Macro;
-use super::{Preprocessor, predefined, spell};
 use crate::diagnostics::Result;
 use crate::lexer::{Kind, Lexer, Token};
 use crate::source::Span;
@@ -82,7 +82,8 @@ impl<'a> Preprocessor<'a, '_> {
                 self.pending.push(next);
                 return Ok(false);
             }
-            call.args = self.nested(name.span, |this| this.arguments(*name, params.len(), definition.is_variadic))?;
+            let args = self.nested(name.span, |this| this.arguments(*name, params.len(), definition.is_variadic))?;
+            call.args = args.into_iter().map(|raw| Argument { raw, expanded: None }).collect();
         }
         let mut tokens = Vec::with_capacity(definition.body.len());
         self.substitute(&mut call, definition.body, &mut tokens)?;
@@ -96,7 +97,12 @@ impl<'a> Preprocessor<'a, '_> {
     }
 
     /// Reads up to the `)` that matches a `(` just read.
-    fn arguments(&mut self, name: Token<'a>, count: usize, is_variadic: bool) -> Result<Vec<Argument<'a>>> {
+    pub(super) fn arguments(
+        &mut self,
+        name: Token<'a>,
+        count: usize,
+        is_variadic: bool,
+    ) -> Result<Vec<Vec<Token<'a>>>> {
         let (mut args, mut current, mut depth) = (Vec::with_capacity(count), Vec::new(), 0);
         loop {
             let mut token = self.next_raw()?;
@@ -128,7 +134,7 @@ impl<'a> Preprocessor<'a, '_> {
             let message = crate::diagnostics::wrong_count(name.text, count - usize::from(is_variadic), args.len());
             return Err(self.log.fatal(name.span, message));
         }
-        Ok(args.into_iter().map(|raw| Argument { raw, expanded: None }).collect())
+        Ok(args)
     }
 
     fn substitute(
@@ -210,63 +216,12 @@ impl<'a> Preprocessor<'a, '_> {
         Ok(Token { span, follows_space: left.follows_space, ..token })
     }
 
-    fn new_text(&mut self, text: &str, span: Span) -> Result<&'a str> {
+    pub(super) fn new_text(&mut self, text: &str, span: Span) -> Result<&'a str> {
         self.spent.pasted_bytes += text.len();
         if self.spent.pasted_bytes > limits::PASTED_BYTES {
             return Err(self.log.fatal(span, format!("macros make over {} MiB of text", limits::PASTED_BYTES >> 20)));
         }
         Ok(self.arena.alloc_str(text))
-    }
-
-    /// Expands the names whose value the preprocessor works out at each use.
-    fn expand_computed(&mut self, name: Token<'a>) -> Result<bool> {
-        let (kind, text) = match name.text {
-            "defined" if self.in_condition => (Kind::Number, u8::from(self.defined_operator(name)?).to_string()),
-            other if !predefined::is_computed(other) => return Ok(false),
-            "__LINE__" => (Kind::Number, self.sources.pos(name.span.at).line.to_string()),
-            "__FILE__" => (Kind::String, literal::quote(self.sources.excerpt(name.span.at).file)),
-            "__COUNTER__" => {
-                self.counter += 1;
-                (Kind::Number, (self.counter - 1).to_string())
-            }
-            // An argument's pragma takes effect where the argument ends up, and may yet be turned into a string.
-            "_Pragma" if self.depth > 0 => return Ok(false),
-            "_Pragma" => return self.pragma_operator(name).map(|()| true),
-            test => {
-                let operand = self.operand(name)?;
-                let holds = match test {
-                    "__has_include" => self.can_include(name.span, &operand)?,
-                    _ => predefined::has(test, &spell(&operand), self.input.dialect),
-                };
-                (Kind::Number, u8::from(holds).to_string())
-            }
-        };
-        let text = self.new_text(&text, name.span)?;
-        self.pending.push(Token { kind, text, ..name });
-        Ok(true)
-    }
-
-    fn operand(&mut self, operator: Token<'a>) -> Result<Vec<Token<'a>>> {
-        if self.next_raw()?.text != "(" {
-            return Err(self.log.fatal(operator.span, format!("`{}` needs an operand in brackets", operator.text)));
-        }
-        Ok(self.arguments(operator, 1, true)?.remove(0).raw)
-    }
-
-    fn defined_operator(&mut self, operator: Token<'a>) -> Result<bool> {
-        let next = self.next_raw()?;
-        let operand = if next.text == "(" { self.arguments(operator, 1, false)?.remove(0).raw } else { vec![next] };
-        let name = self.macro_name(operator.span, &operand)?;
-        Ok(self.is_defined(name.text))
-    }
-
-    fn pragma_operator(&mut self, operator: Token<'a>) -> Result<()> {
-        let operand = self.operand(operator)?;
-        let [Token { kind: Kind::String, text, .. }] = self.expand_list(&operand, operator.span)?[..] else {
-            return Err(self.log.fatal(operator.span, "`_Pragma` needs one string"));
-        };
-        let text = self.new_text(&String::from_utf8_lossy(&literal::unescape(text)), operator.span)?;
-        self.pragma(operator.span, &self.tokens_of(text, operator.span))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Preprocessor, predefined};
+use super::{Preprocessor, computed, predefined};
 use crate::diagnostics::Result;
 use crate::lexer::{Kind, Token};
 use crate::source::Span;
@@ -41,7 +41,7 @@ impl<'a> Preprocessor<'a, '_> {
     }
 
     pub(super) fn is_defined(&mut self, name: &'a str) -> bool {
-        self.find_macro(name).is_some() || predefined::is_computed(name)
+        self.find_macro(name).is_some() || computed::is_computed(name)
     }
 
     pub(super) fn leave_macro(&mut self, name: &str) {

@@ -1,5 +1,6 @@
 //! The preprocessor: from files to one list of tokens.
 
+mod computed;
 mod condition;
 mod directive;
 mod expand;

@@ -3,44 +3,7 @@
 
 use super::shorthands;
 use crate::options::Options;
-use crate::{Dialect, Input, check, hints};
-
-/// Whether the preprocessor works out the name's value at each use.
-pub fn is_computed(name: &str) -> bool {
-    matches!(name, "__LINE__" | "__FILE__" | "__COUNTER__" | "_Pragma")
-        || matches!(
-            name.strip_prefix("__has_"),
-            Some(
-                "include"
-                    | "attribute"
-                    | "builtin"
-                    | "feature"
-                    | "extension"
-                    | "c_attribute"
-                    | "cpp_attribute"
-                    | "declspec_attribute"
-                    | "warning"
-            )
-        )
-}
-
-/// Answers a test such as `__has_builtin`.
-pub fn has(test: &str, name: &str, dialect: Dialect) -> bool {
-    match test {
-        "__has_attribute" => hints::attribute(hints::plain_name(name), dialect).is_some(),
-        "__has_builtin" => check::is_compiler_builtin(name) || shorthands::find(name).is_some(),
-        "__has_feature" | "__has_extension" => matches!(
-            name,
-            "c_static_assert"
-                | "c_alignas"
-                | "c_alignof"
-                | "c_generic_selections"
-                | "attribute_overloadable"
-                | "attribute_ext_vector_type"
-        ),
-        _ => false,
-    }
-}
+use crate::{Dialect, Input};
 
 pub fn header(name: &str) -> Option<String> {
     match name {

@@ -233,49 +233,6 @@ impl Writer<'_> {
         Ok(smallvec![code.select(is_right, signed[0], moved)])
     }
 
-    /// Exchanges neighbouring bits, then pairs of them, and so on.
-    fn reversed(&mut self, ty: Type, x: Value) -> Value {
-        let (code, whole) = (&mut self.emit.code, Type::int(8 * ty.lane_bytes() as u16));
-        let mut x = code.resize(whole, x, false);
-        for distance in (0..whole.bits().ilog2()).map(|step| 1 << step) {
-            let mask = u64::MAX / ((1 << distance) + 1);
-            let (low, high) =
-                (code.binary_const(BinaryOp::And, x, mask), code.binary_const(BinaryOp::LShr, x, distance));
-            let (low, high) =
-                (code.binary_const(BinaryOp::Shl, low, distance), code.binary_const(BinaryOp::And, high, mask));
-            x = code.binary(BinaryOp::Or, low, high);
-        }
-        let x = code.binary_const(BinaryOp::LShr, x, (whole.bits() - ty.bits()).into());
-        code.resize(ty, x, false)
-    }
-
-    fn bit_field(&mut self, operation: &Operation) -> Result<Lanes> {
-        let (ty, op) = (operation.ty.number(false)?.ir(), operation.op);
-        let (values, &[offset, count]) = operation.args.split_last_chunk().ok_or("an operand is missing")?;
-        let [offset, count] =
-            [self.index(offset, false)?, self.index(count, false)?].map(|x| self.emit.code.resize(ty, x, false));
-        let code = &mut self.emit.code;
-        let (width, ones, zero) =
-            (code.constant(ty, ty.bits().into()), code.constant(ty, u64::MAX), code.constant(ty, 0));
-        let (spare, is_empty) = (code.binary(BinaryOp::Sub, width, count), code.compare(Condition::Eq, count, zero));
-        let above = code.binary(BinaryOp::Sub, spare, offset);
-        self.each_lane(values, |this, _, base, new| {
-            let code = &mut this.emit.code;
-            let (shift, x) = match op {
-                Spv::BitFieldInsert => (BinaryOp::LShr, ones),
-                Spv::BitFieldSExtract => (BinaryOp::AShr, code.binary(BinaryOp::Shl, base[0], above)),
-                _ => (BinaryOp::LShr, code.binary(BinaryOp::Shl, base[0], above)),
-            };
-            let field = code.binary(shift, x, spare);
-            let field = code.select(is_empty, zero, field);
-            if op != Spv::BitFieldInsert {
-                return Ok(smallvec![field]);
-            }
-            let [mask, new] = [field, new[0]].map(|x| code.binary(BinaryOp::Shl, x, offset));
-            this.builtin("bitselect", Some(operation.ty.number(false)?.into()), &[base[0], new, mask].map(plain))
-        })
-    }
-
     /// Gives a structure of the results and their carries or upper halves.
     fn with_second_result(&mut self, operation: &Operation) -> Result<Lanes> {
         let pairs = self.each_lane(operation.args, |this, of, a, b| {

@@ -1,15 +1,13 @@
-//! Blocks, branches and calls.
+//! Blocks, phis and branches.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op as Spv;
-use tandem_clc::emit::Lanes;
-use tandem_ir::{Block, Edge, Function, Op, Pos, Space, Terminator, Type, Value};
+use tandem_ir::{Block, Edge, Pos, Space, Terminator};
 
-use super::{Operation, Translated, Writer};
+use super::{Translated, Writer};
 use crate::debug::Cursor;
 use crate::declarations::Declarations;
-use crate::symbols::{FunctionInfo, Special};
-use crate::types::Kind;
+use crate::symbols::FunctionInfo;
 use crate::words::{Instruction, first, split};
 use crate::{Error, Id, Output, Result, ensure, hints};
 
@@ -189,60 +187,5 @@ impl<'w> Writer<'w> {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn call_operation(&mut self, operation: &Operation) -> Result<Option<Lanes>> {
-        if operation.op == Spv::ExtInst {
-            return self.opencl_instruction(operation).map(Some);
-        } else if operation.op != Spv::FunctionCall {
-            return Ok(None);
-        }
-        let ([callee], ids) = split(operation.args)?;
-        let (callee, args) = (self.declarations.function(callee)?, self.concatenated(ids)?);
-        let declared: &Function = &self.emit.module.functions[callee.id];
-        let fits = declared
-            .params()
-            .iter()
-            .map(|&param| declared.ty(param))
-            .eq(args.iter().map(|&arg| self.emit.code.ty(arg)));
-        ensure!(fits, "the arguments do not fit `{}`", declared.name);
-        match callee.special {
-            None => return Ok(Some(self.emit.call(callee.id, &args, &callee.result.leaf_types()?))),
-            Some(Special::Nothing) => {}
-            Some(Special::Copy) => self.copy_instruction(Spv::CopyMemorySized, &first::<3>(ids)?)?,
-            Some(Special::Fill) => {
-                let [to, byte, count] = first(ids)?;
-                let ((address, to), byte, count) = (self.pointer(to)?, self.scalar(byte)?, self.index(count, false)?);
-                self.emit.code.push(Op::Fill(to.space.into()), Type::VOID, &[address, byte, count]);
-            }
-            Some(Special::AssertFail) => {
-                let [condition, file, line, function] = self.values(ids)?;
-                let is_text =
-                    [&condition, &file, &function].iter().all(|text| matches!(text.ty.kind, Kind::Pointer(..)));
-                ensure!(is_text && line.lanes.len() == 1, "the arguments are not those of `assert`");
-                self.host_call("assert_fail", &[condition, file, line, function].map(|arg| arg.lanes[0]));
-                self.stop();
-            }
-        }
-        self.undefined(&operation.ty).map(Some)
-    }
-
-    /// Ends the work-item. What follows is not reached.
-    fn stop(&mut self) {
-        self.emit.code.terminate(Terminator::Stop);
-        self.emit.code.block = self.emit.code.func.add_block();
-    }
-
-    /// Fails the kernel with a message unless a condition holds.
-    pub(super) fn require(&mut self, holds: Value, message: &str) {
-        let [failed, next] = [(); 2].map(|()| self.emit.code.func.add_block());
-        self.emit.code.branch(holds, next, failed);
-        (self.emit.code.block, self.emit.code.func[failed].cold) = (failed, true);
-        let (init, size) = (message.as_bytes().to_vec(), message.len() as u64 + 1);
-        let text = self.emit.module.globals.push(tandem_ir::Global { init, size, ..Default::default() });
-        let text = self.emit.code.push(Op::Global(text), Type::PTR, &[]);
-        self.host_call("fail", &[text]);
-        self.emit.code.terminate(Terminator::Stop);
-        self.emit.code.block = next;
     }
 }

@@ -1,13 +1,13 @@
-//! Pointers, loads, stores and atomics.
+//! Loads, stores and copies.
 
 use spirv::{MemoryAccess, MemorySemantics, Op as Spv};
 use tandem_clc::emit::Lanes;
-use tandem_ir::{BinaryOp, Cast, Condition, Flags, Mem, Op, SlotData, Space, Type, Value};
+use tandem_ir::{BinaryOp, Cast, Condition, Mem, Op, Space, Type, Value};
 
-use super::{Operation, Writer, plain};
-use crate::types::{Kind, Leaf, Ty, space};
+use super::{Operation, Writer};
+use crate::Result;
+use crate::types::{Leaf, Ty};
 use crate::words::{first, split};
-use crate::{Id, Result, ensure, hints};
 
 /// The offsets and types of the accesses that cover this many bytes and no more.
 fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Type)> {
@@ -104,96 +104,6 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// An integer as an i64.
-    pub(super) fn index(&mut self, id: Id, signed: bool) -> Result<Value> {
-        let value = self.value(id)?;
-        ensure!(matches!(value.ty.kind, Kind::Int(_)), "%{id} is not an integer");
-        Ok(self.emit.code.resize(Type::I64, value.lanes[0], signed))
-    }
-
-    /// The address of an element of an array.
-    pub(super) fn element(&mut self, base: Value, index: Value, size: u64) -> Value {
-        let code = &mut self.emit.code;
-        let size = code.constant(Type::I64, size);
-        let offset = code.binary_flagged(BinaryOp::Mul, index, size, Flags::NSW);
-        if code.func.as_const(offset) == Some(0) { base } else { code.ptr_add(base, offset) }
-    }
-
-    /// The operations that give a pointer into a space that may be known.
-    pub(super) fn pointer_operation(&mut self, operation: &Operation) -> Result<Option<(Value, Space)>> {
-        let Kind::Pointer(..) = operation.ty.kind else { return Ok(None) };
-        Ok(Some(match operation.op {
-            Spv::Variable => (self.variable(operation)?, Space::Private),
-            Spv::AccessChain | Spv::InBoundsAccessChain => self.access_chain(operation.args, false)?,
-            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => self.access_chain(operation.args, true)?,
-            Spv::Bitcast
-            | Spv::CopyObject
-            | Spv::PtrCastToGeneric
-            | Spv::GenericCastToPtr
-            | Spv::PtrCastToCrossWorkgroupALTERA
-            | Spv::CrossWorkgroupCastToPtrALTERA => {
-                let [x] = self.values(operation.args)?;
-                let Kind::Pointer(..) = x.ty.kind else { return Ok(None) };
-                (x.lanes[0], x.space)
-            }
-            Spv::GenericCastToPtrExplicit => {
-                let [pointer, class] = first(operation.args)?;
-                let (address, space) = (self.pointer(pointer)?.0, space(class)?);
-                let (is_inside, null) = (self.is_in(pointer, space)?, self.emit.code.constant(Type::PTR, 0));
-                (self.emit.code.select(is_inside, address, null), space)
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    fn is_in(&mut self, pointer: Id, space: Space) -> Result<Value> {
-        let (address, pointer) = self.pointer(pointer)?;
-        Ok(match pointer.space {
-            Space::Generic => self.emit.code.push(Op::IsSpace(space), Type::BOOL, &[address]),
-            Space::Constant => self.emit.code.constant(Type::BOOL, (space == Space::Global).into()),
-            known => self.emit.code.constant(Type::BOOL, (known == space).into()),
-        })
-    }
-
-    fn variable(&mut self, operation: &Operation) -> Result<Value> {
-        let (declarations, id) = (self.declarations, operation.id);
-        let ty = declarations.pointee(&operation.ty)?;
-        let address = self.emit.code.func.add_slot(SlotData {
-            name: declarations.names.get(&id).cloned().unwrap_or_default(),
-            size: ty.size,
-            align: declarations.alignment(id, &ty),
-            pos: self.emit.code.pos,
-            hints: hints::of(&declarations.decorations, id),
-        });
-        if let Some(&initialiser) = operation.args.get(1) {
-            let lanes = self.value(initialiser)?.lanes;
-            self.store(Space::Private.into(), &ty, address, &lanes)?;
-        }
-        Ok(address)
-    }
-
-    /// If `steps` is set, the first index counts whole objects.
-    fn access_chain(&mut self, operands: &[u32], steps: bool) -> Result<(Value, Space)> {
-        let ([base], indices) = split(operands)?;
-        let (mut address, base) = self.pointer(base)?;
-        let mut ty = self.declarations.pointee(&base.ty)?;
-        for (position, &index) in indices.iter().enumerate() {
-            ty = match &ty.kind {
-                _ if steps && position == 0 => ty.clone(),
-                Kind::Array(element, _) | Kind::Vector(element, _) => element.clone(),
-                _ => {
-                    let (member, offset) = ty.member(self.known(index)?)?;
-                    address = self.emit.code.ptr_offset(address, offset as i64);
-                    ty = member.clone();
-                    continue;
-                }
-            };
-            let index = self.index(index, true)?;
-            address = self.element(address, index, ty.size);
-        }
-        Ok((address, base.space))
-    }
-
     pub(super) fn memory_operation(&mut self, operation: &Operation) -> Result<Option<Lanes>> {
         let args = operation.args;
         let value = match operation.op {
@@ -224,45 +134,5 @@ impl Writer<'_> {
             op => return self.atomic(op, args),
         };
         Ok(Some(Lanes::from_slice(&[value])))
-    }
-
-    /// Whether memory semantics ask for any order.
-    pub(super) fn is_ordered(&mut self, semantics: Id) -> bool {
-        use MemorySemantics as S;
-        let orders = S::ACQUIRE | S::RELEASE | S::ACQUIRE_RELEASE | S::SEQUENTIALLY_CONSISTENT;
-        self.known(semantics).map_or(true, |bits| bits as u32 & orders.bits() != 0)
-    }
-
-    pub(super) fn atomic(&mut self, op: Spv, args: &[u32]) -> Result<Option<Lanes>> {
-        // Each with the places of the values that OpenCL C's function takes.
-        let (name, places): (_, &[usize]) = match op {
-            Spv::AtomicLoad => ("atomic_load", &[]),
-            Spv::AtomicStore => ("atomic_store", &[3]),
-            Spv::AtomicExchange => ("atomic_exchange", &[3]),
-            Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => ("atomic_cmpxchg", &[5, 4]),
-            Spv::AtomicIIncrement => ("atomic_inc", &[]),
-            Spv::AtomicIDecrement => ("atomic_dec", &[]),
-            Spv::AtomicIAdd | Spv::AtomicFAddEXT => ("atomic_fetch_add", &[3]),
-            Spv::AtomicISub => ("atomic_fetch_sub", &[3]),
-            Spv::AtomicSMin | Spv::AtomicUMin | Spv::AtomicFMinEXT => ("atomic_fetch_min", &[3]),
-            Spv::AtomicSMax | Spv::AtomicUMax | Spv::AtomicFMaxEXT => ("atomic_fetch_max", &[3]),
-            Spv::AtomicAnd => ("atomic_fetch_and", &[3]),
-            Spv::AtomicOr => ("atomic_fetch_or", &[3]),
-            Spv::AtomicXor => ("atomic_fetch_xor", &[3]),
-            Spv::AtomicFlagTestAndSet => ("atomic_flag_test_and_set", &[]),
-            Spv::AtomicFlagClear => ("atomic_flag_clear", &[]),
-            _ => return Ok(None),
-        };
-        let [pointer, _, semantics] = first(args)?;
-        let pointer = self.pointer(pointer)?.1;
-        let shape = self.declarations.pointee(&pointer.ty)?.shape(matches!(op, Spv::AtomicSMin | Spv::AtomicSMax))?;
-        let mut operands = vec![pointer.operand()];
-        for &place in places {
-            operands.push(plain(self.scalar(*args.get(place).ok_or("an operand is missing")?)?));
-        }
-        let is_ordered = self.is_ordered(semantics);
-        // OpenCL C numbers the relaxed order 0.
-        operands.push(plain(self.emit.code.constant(Type::I32, is_ordered.into())));
-        self.builtin(name, Some(shape), &operands).map(Some)
     }
 }

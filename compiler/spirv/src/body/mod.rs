@@ -2,6 +2,9 @@
 
 mod arbitrary;
 mod arithmetic;
+mod atomic;
+mod bits;
+mod call;
 mod composite;
 mod constant;
 mod control;
@@ -11,6 +14,8 @@ mod image;
 mod memory;
 mod opencl;
 mod pipe;
+mod pointer;
+mod task;
 mod wide;
 mod work_item;
 
@@ -220,6 +225,7 @@ impl<'w> Writer<'w> {
             Self::conversion,
             Self::call_operation,
             Self::pipe_operation,
+            Self::task_operation,
             Self::group_operation,
             Self::image_operation,
             Self::arbitrary_precision,

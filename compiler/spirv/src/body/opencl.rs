@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::OpenclStd100Op as Std;
 use tandem_clc::emit::{Conversion, Lanes, Number, Operand, Role, Shape, Signature};
-use tandem_ir::{BinaryOp, Condition, Flags, Mem, UnaryOp, Value};
+use tandem_ir::{BinaryOp, Condition, Flags, Mem, Value};
 
 use super::convert::rounding;
 use super::{Operation, Translated, Writer};
@@ -137,23 +137,5 @@ impl Writer<'_> {
             }
             _ => return Err(format!("`{name}` is not supported for integers of {bits} bits")),
         })
-    }
-
-    fn count_bits(&mut self, name: &str, bits: u32, x: &[Value]) -> Value {
-        let (mut limbs, code) = (self.extended(x, bits, false, 0), &mut self.emit.code);
-        let op = name.parse().unwrap_or(UnaryOp::Popcount);
-        if op == UnaryOp::Ctz {
-            limbs.reverse();
-        }
-        // A count of zeros goes on into the limbs before this one only if this one is all zeros.
-        let total = limbs.iter().fold(code.constant(tandem_ir::Type::I64, 0), |before, &limb| {
-            let (own, is_zero) = (code.unary(op, limb), code.compare_const(Condition::Eq, limb, 0));
-            let sum = code.binary(BinaryOp::Add, own, before);
-            if op == UnaryOp::Popcount { sum } else { code.select(is_zero, sum, own) }
-        });
-        match op {
-            UnaryOp::Clz => code.binary_const(BinaryOp::Sub, total, (bits.next_multiple_of(64) - bits).into()),
-            _ => code.binary_const(BinaryOp::UMin, total, bits.into()),
-        }
     }
 }

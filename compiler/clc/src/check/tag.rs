@@ -1,0 +1,96 @@
+//! Structs, unions and enums: their tags and their layout.
+
+use std::cell::Cell;
+
+use rustc_hash::FxHashMap;
+use tandem_ir::Space;
+
+use super::{Checker, Declared};
+use crate::diagnostics::Result;
+use crate::hints::{self, Attribute};
+use crate::lexer::Token;
+use crate::source::Span;
+use crate::types::{Field, Layout, Qualified, Qualifiers, Record, Type};
+
+impl<'a> Checker<'a, '_> {
+    /// The struct or union behind a tag, which may be empty. If `declares`, tags of outer scopes do not count.
+    pub fn record(&mut self, tag: Token<'a>, is_union: bool, declares: bool) -> Result<&'a Record<'a>> {
+        match if declares { self.tags.find_innermost(tag.text) } else { self.tags.find(tag.text) } {
+            Some(known) => match known.meaning {
+                Type::Record(record) if record.is_union == is_union => Ok(record),
+                _ => Err(self.log.conflict(
+                    tag.span,
+                    format!("`{}` is the tag of another kind of type", tag.text),
+                    known.span,
+                )),
+            },
+            None => {
+                let record =
+                    &*self.arena.alloc(Record { is_union, name: Cell::new(tag.text), layout: Cell::new(None) });
+                if !tag.text.is_empty() {
+                    self.tags.bind(tag.text, tag.span, Type::Record(record));
+                }
+                Ok(record)
+            }
+        }
+    }
+
+    pub fn lay_out(
+        &mut self,
+        record: &'a Record<'a>,
+        members: &[Declared<'a>],
+        attributes: &[Attribute],
+        span: Span,
+    ) -> Result<()> {
+        if record.layout.get().is_some() {
+            return Err(self.error(span, format!("`{}` is defined twice", Type::Record(record))));
+        }
+        let mut whole = Qualifiers { align: 1, ..Qualifiers::default() };
+        self.apply_alignment(&mut whole, attributes)?;
+        let (mut fields, mut names, mut size) = (Vec::with_capacity(members.len()), FxHashMap::default(), 0u64);
+        for (index, member) in members.iter().enumerate() {
+            let Declared { name, ty, .. } = *member;
+            if let Some(earlier) = names.insert(name, member.span).filter(|_| !name.is_empty()) {
+                return Err(self.log.conflict(member.span, format!("there are two members called `{name}`"), earlier));
+            }
+            let bytes = self.member_size(member, index + 1 == members.len())?;
+            let is_packed = [attributes, &member.attributes].iter().any(|list| hints::find(list, "packed").is_some());
+            let align = if is_packed { ty.qualifiers.align.max(1) } else { ty.align() };
+            let align = align.min(self.packing.unwrap_or(align));
+            let offset = if record.is_union { 0 } else { size.next_multiple_of(align.into()) };
+            (size, whole.align) = (size.max(offset + bytes), whole.align.max(align));
+            fields.push(Field { name, ty, offset });
+        }
+        let depth = 1 + fields.iter().map(|field| field.ty.ty.depth()).max().unwrap_or(0);
+        let (fields, size) = (self.arena.alloc_slice_copy(&fields), size.next_multiple_of(whole.align.into()));
+        record.layout.set(Some(self.arena.alloc(Layout { fields, size, align: whole.align, depth })));
+        self.within_limits(Type::Record(record), span).map(drop)
+    }
+
+    fn member_size(&mut self, member: &Declared<'a>, is_last: bool) -> Result<u64> {
+        let Qualified { ty, qualifiers } = member.ty;
+        let fault = match ty.size() {
+            _ if member.params.is_some() => "a member cannot be a function".to_owned(),
+            _ if qualifiers.space() != Space::Private => "a member has the address space of its struct".to_owned(),
+            Some(size) if !ty.innermost().is_handle() => return Ok(size),
+            None if is_last && matches!(ty, Type::Array(..)) => return Ok(0),
+            _ => format!("a member cannot have the type `{ty}`"),
+        };
+        Err(self.error(member.span, fault))
+    }
+
+    pub fn enumeration(&mut self, tag: Token<'a>) -> Result<Type<'a>> {
+        let known = self.tags.find(tag.text).map(|binding| binding.meaning).filter(|ty| ty.is_integer());
+        known.ok_or_else(|| self.error(tag.span, format!("`enum {}` is not defined", tag.text)))
+    }
+
+    pub fn declare_enumeration(&mut self, tag: Token<'a>, ty: Type<'a>) -> Result<()> {
+        if let Some(earlier) = self.tags.find_innermost(tag.text) {
+            return Err(self.log.conflict(tag.span, format!("the tag `{}` is defined twice", tag.text), earlier.span));
+        }
+        if !tag.text.is_empty() {
+            self.tags.bind(tag.text, tag.span, ty);
+        }
+        Ok(())
+    }
+}
