@@ -230,18 +230,6 @@ T intel_sub_group_shuffle_up(T previous, T current, uint delta) {
     return shuffle_pair(previous, current, __sub_group_width() + get_sub_group_local_id() - delta);
 }
 
-// Each row of a block has a word for each member of a sub-group.
-
-uint8 block_read(const global uint *block, int rows) {
-    uint8 words = 0;
-    for (int row = 0; row < rows; row++) words[row] = block[row * __sub_group_width() + get_sub_group_local_id()];
-    return words;
-}
-
-void block_write(global uint *block, int rows, uint8 words) {
-    for (int row = 0; row < rows; row++) block[row * __sub_group_width() + get_sub_group_local_id()] = words[row];
-}
-
 // Ballots. A sub-group has 64 members at most.
 
 static uint4 ballot_of(ulong bits) { return (uint4)(as_uint2(bits), 0, 0); }

@@ -154,6 +154,7 @@ void image_write(image im, int4 at, uint4 texel, bool is_float) {
     if (all(as_uint4(at) < as_uint4(extent(im)))) store_words(address(im, at, format.bytes), format.bytes, words);
 }
 
+// In the order of `tandem_clc::emit::ImageFact`.
 int8 image_facts(image im) {
     return (int8)(im->width, im->height, im->depth, 0, im->array_size, im->order, im->type, 0);
 }

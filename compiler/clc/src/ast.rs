@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 
-use tandem_ir::{ChannelId, GlobalId, Space};
+use tandem_ir::{ChannelId, GlobalId, ImageKind, Space};
 
-use crate::emit::{Conversion, Rounding, Shape};
+use crate::emit::{Conversion, ImageFact, Rounding, Shape};
 use crate::hints::Attribute;
 use crate::source::Span;
 use crate::types::{Qualified, Qualifiers, Type};
@@ -94,6 +94,18 @@ pub enum Intrinsic<'a> {
     /// `[vectors, mask]`
     Shuffle,
     Printf,
+    /// `[image, coordinates]` or `[image, sampler, coordinates]`
+    ReadImage(ImageKind),
+    /// `[image, coordinates, channels]`
+    WriteImage(ImageKind),
+    /// `[image]`
+    ImageFacts(&'static [ImageFact]),
+    /// `[destination, source, count, stride]`, of elements with this many bytes.
+    GroupCopy(u64),
+    /// `[pointer]`
+    ReadBlock,
+    /// `[pointer, value]`
+    WriteBlock,
     /// `[channel or pipe, pointer to a private packet]`, giving whether the packet moved.
     Transfer {
         writes: bool,

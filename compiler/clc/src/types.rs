@@ -241,7 +241,7 @@ impl<'a> Type<'a> {
     }
 }
 
-fn access_name(access: Access) -> &'static str {
+pub fn access_name(access: Access) -> &'static str {
     match access {
         Access::ReadOnly => "read_only",
         Access::WriteOnly => "write_only",

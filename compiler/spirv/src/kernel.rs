@@ -90,11 +90,7 @@ fn describe(declarations: &Declarations, param: &Parameter) -> Result<Param> {
 fn receive(writer: &mut Writer, param: &Parameter, kind: &ParamKind) -> Result<Lanes> {
     let code = &mut writer.emit.code;
     let value = match kind {
-        ParamKind::Scalar => {
-            let number = param.ty.number(false)?;
-            let stored = code.func.add_param(Function::ENTRY, number.standard().ir());
-            writer.emit.convert(stored, number.standard(), number, Default::default())
-        }
+        ParamKind::Scalar => writer.emit.receive(param.ty.number(false)?),
         ParamKind::Bytes { .. } if param.by_value.is_none() => {
             let address = code.func.add_param(Function::ENTRY, Type::PTR);
             return writer.load(Space::Constant.into(), &param.ty, address);

@@ -6,7 +6,7 @@ use tandem_ir::ChannelId;
 use super::Checker;
 use crate::ast::{Expr, ExprKind, Variable};
 use crate::diagnostics::{Reported, Result};
-use crate::emit::Number;
+use crate::emit::{Number, RELAXED, SEQUENTIAL};
 use crate::lexer::Token;
 use crate::source::Span;
 use crate::types::{Qualified, Type};
@@ -168,12 +168,13 @@ impl<'a> Checker<'a, '_> {
 fn implicit_constant<'a>(name: &str) -> Option<Symbol<'a>> {
     let value = match name {
         "false" | "true" => return Some(Symbol::Constant(Number::Bool, (name == "true").into())),
-        "memory_order_relaxed" | "memory_scope_work_item" => 0,
+        "memory_order_relaxed" => RELAXED,
+        "memory_scope_work_item" => 0,
         "memory_scope_work_group" => 1,
         "memory_order_acquire" | "memory_scope_device" => 2,
         "memory_order_release" | "memory_scope_all_svm_devices" | "memory_scope_all_devices" => 3,
         "memory_order_acq_rel" | "memory_scope_sub_group" => 4,
-        "memory_order_seq_cst" => 5,
+        "memory_order_seq_cst" => SEQUENTIAL,
         _ => return None,
     };
     Some(Symbol::Constant(Number::INT, value))

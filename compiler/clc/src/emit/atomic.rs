@@ -5,6 +5,10 @@ use tandem_ir::{AtomicOp, BinaryOp, Cast, Condition, Edge, Mem, Op, Space, Type,
 
 use super::{Emitter, Lanes, Number, Operand};
 
+/// The values of `memory_order_relaxed` and `memory_order_seq_cst`. Every order between them is treated as the latter.
+pub const RELAXED: u64 = 0;
+pub const SEQUENTIAL: u64 = 5;
+
 /// `fetch_add` for `atomic_fetch_add_explicit`, and `inc` for `atom_inc`.
 pub(super) fn operation(name: &str) -> Option<&str> {
     let name = name.strip_prefix("atomic_").or_else(|| name.strip_prefix("atom_"))?;
@@ -69,7 +73,7 @@ impl Emitter<'_> {
 
     /// Whether another thread could see the order of accesses. A work-group's local memory has only one.
     fn needs_order(&self, target: Target, order: Option<&Operand>) -> bool {
-        let is_relaxed = order.is_some_and(|order| self.code.func.as_const(order.lanes[0]) == Some(0));
+        let is_relaxed = order.is_some_and(|order| self.code.func.as_const(order.lanes[0]) == Some(RELAXED));
         !is_relaxed && target.space != Space::Local
     }
 

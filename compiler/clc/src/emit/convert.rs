@@ -3,7 +3,7 @@
 use tandem_ir::{BinaryOp, Cast, Condition, Type, UnaryOp, Value};
 
 use super::direct::extreme;
-use super::{Emitter, Number};
+use super::{Emitter, Lanes, Number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
@@ -31,22 +31,22 @@ impl Emitter<'_> {
                 self.code.resize(to.ir(), x, from.is_signed())
             }
             (true, false) => self.float_to_integer(x, to, how),
-            (_, true) => {
-                let nearest = self.nearest_float(x, from, to);
-                let is_exact = from.ir().bits() < to.ir().bits();
-                match how.rounding {
-                    Some(rounding) if rounding != Rounding::Nearest && !is_exact => {
-                        let error = if from.is_float() {
-                            self.float_error(x, nearest)
-                        } else {
-                            self.integer_error(x, from, nearest)
-                        };
-                        self.correct(nearest, error, rounding)
-                    }
-                    _ => nearest,
-                }
-            }
+            (_, true) => self.round_to_float(x, from, to, how.rounding.unwrap_or(Rounding::Nearest)),
         }
+    }
+
+    pub fn convert_lanes(&mut self, lanes: &[Value], from: Number, to: Number, how: Conversion) -> Lanes {
+        lanes.iter().map(|&lane| self.convert(lane, from, to, how)).collect()
+    }
+
+    fn round_to_float(&mut self, x: Value, from: Number, to: Number, rounding: Rounding) -> Value {
+        let nearest = self.nearest_float(x, from, to);
+        let is_exact = from.ir().bits() < to.ir().bits();
+        if is_exact || rounding == Rounding::Nearest {
+            return nearest;
+        }
+        let error = if from.is_float() { self.float_error(x, nearest) } else { self.integer_error(x, from, nearest) };
+        self.correct(nearest, error, rounding)
     }
 
     fn clamp_integer(&mut self, mut x: Value, from: Number, to: Number) -> Value {
@@ -83,9 +83,9 @@ impl Emitter<'_> {
             let clamped = self.code.binary(BinaryOp::FMin, raised, high);
             self.truncate(clamped, to)
         } else {
-            let (overflows, most) =
-                (self.code.compare(Condition::FLe, beyond, x), self.code.constant(to.ir(), most as u64));
-            let truncated = self.truncate(raised, to);
+            // The float cannot hold the greatest integer, so that is chosen afterwards.
+            let overflows = self.code.compare(Condition::FLe, beyond, x);
+            let (most, truncated) = (self.code.constant(to.ir(), most as u64), self.truncate(raised, to));
             self.code.select(overflows, most, truncated)
         };
         if least == 0 {

@@ -46,7 +46,7 @@ impl Emitter<'_> {
                 let shifted = code.binary_const(BinaryOp::Shl, high, bits.into());
                 code.binary(BinaryOp::Or, shifted, low)
             }
-            ("nan", [_]) => code.float([Type::F16, Type::F32, Type::F64][number.bytes() as usize / 4], f64::NAN),
+            ("nan", [_]) => code.float(number.float().ir(), f64::NAN),
             _ => return None,
         })
     }
@@ -132,7 +132,7 @@ impl Emitter<'_> {
     }
 
     /// The bits of a number, as an integer.
-    pub(super) fn bits(&mut self, value: Value) -> Value {
+    pub fn bits(&mut self, value: Value) -> Value {
         self.code.cast(Cast::Bitcast, self.code.ty(value).as_int(), value)
     }
 

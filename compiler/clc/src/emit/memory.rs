@@ -1,10 +1,53 @@
-//! Numbers and vectors in memory, and the packet of arguments that `printf` gets.
+//! Addresses, and numbers and vectors in memory.
 
-use tandem_ir::{Mem, Op, Space, Type, Value};
+use tandem_ir::{BinaryOp, Cast, Flags, GlobalId, Mem, Op, Space, Type, Value};
 
 use super::{Conversion, Emitter, Lanes, Number, Shape};
 
+/// A number, or an offset from the address of a variable.
+#[derive(Clone, Copy)]
+pub struct Constant {
+    pub base: Option<GlobalId>,
+    pub bits: u64,
+}
+
 impl Emitter<'_> {
+    /// What a value is, if that is known before the program runs. An undefined one is zero.
+    pub fn constant(&self, mut value: Value) -> Option<Constant> {
+        let (func, mut offset) = (&*self.code.func, 0u64);
+        loop {
+            let node = &func[value];
+            match node.op {
+                Op::Const(bits) => return Some(Constant { base: None, bits: bits.wrapping_add(offset) }),
+                Op::Undef => return Some(Constant { base: None, bits: 0 }),
+                Op::Global(id) => return Some(Constant { base: Some(id), bits: offset }),
+                Op::PtrAdd => offset = offset.wrapping_add(func.as_const(node.args[1])?),
+                Op::Cast(Cast::Bitcast) if !node.ty.is_float() => {}
+                _ => return None,
+            }
+            value = node.args[0];
+        }
+    }
+
+    /// The address of a variable that outlives calls.
+    pub fn global(&mut self, id: GlobalId) -> Value {
+        self.code.push(Op::Global(id), Type::PTR, &[])
+    }
+
+    /// The address of an element of an array, by its `long` index.
+    pub fn element(&mut self, base: Value, index: Value, stride: i64) -> Value {
+        let scale = self.code.constant(Type::I64, stride as u64);
+        let bytes = if stride == 1 { index } else { self.code.binary_flagged(BinaryOp::Mul, index, scale, Flags::NSW) };
+        if self.code.func.as_const(bytes) == Some(0) { base } else { self.code.ptr_add(base, bytes) }
+    }
+
+    /// A private copy of some 64-bit values.
+    pub fn in_memory(&mut self, words: &[Value]) -> Value {
+        let slot = self.temporary(8 * words.len().max(1) as u64);
+        self.store_lanes(Space::Private.into(), Number::ULONG, slot, words);
+        slot
+    }
+
     /// A `bool` or a narrow integer fills a standard integer in memory, so that the host reads it as that.
     pub fn load(&mut self, mem: Mem, number: Number, address: Value) -> Value {
         let stored = self.code.load(mem, number.standard().ir(), address);
@@ -29,30 +72,5 @@ impl Emitter<'_> {
             let address = self.code.ptr_offset(address, lane * number.bytes() as i64);
             self.store(mem, number, address, value);
         }
-    }
-
-    /// Prints arguments, each a number or vector of the given type or else a pointer, and gives the status.
-    ///
-    /// The host gets 64-bit words. Each argument is a header and then its lanes, with floats widened to doubles
-    /// and integers by their sign. The header's bytes are `i`, `f` or `p`, the lanes, and the bytes per lane.
-    pub fn printf(&mut self, format: Value, args: &[(Option<Number>, Lanes)]) -> Value {
-        let mut words = Vec::new();
-        for (number, lanes) in args {
-            let (kind, wide) = match number {
-                None => (b'p', Number::ULONG),
-                Some(number) if number.is_float() => (b'f', Number::Double),
-                Some(_) => (b'i', Number::LONG),
-            };
-            let header = [kind, lanes.len() as u8, number.map_or(8, Number::bytes) as u8, 0];
-            words.push(self.code.constant(Type::I64, u32::from_le_bytes(header).into()));
-            words.extend(
-                lanes.iter().map(|&lane| self.convert(lane, number.unwrap_or(wide), wide, Conversion::default())),
-            );
-        }
-        let packet = self.temporary(8 * words.len().max(1) as u64);
-        self.store_lanes(Space::Private.into(), Number::ULONG, packet, &words);
-        let (function, count) =
-            (self.module.host_function("printf"), self.code.constant(Type::I64, words.len() as u64));
-        self.code.push(Op::Host { function, pure: false }, Type::I32, &[format, packet, count])
     }
 }

@@ -7,19 +7,28 @@
 mod atomic;
 mod convert;
 mod direct;
+mod group;
+mod image;
 mod memory;
 mod number;
+mod printf;
 mod signature;
 mod vector;
 mod work_item;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use tandem_ir::{Builder, Cast, Flags, FuncId, Function, Linkage, Module, Op, SlotData, Space, Type, Value};
+use tandem_ir::{
+    Builder, Cast, Flags, FuncId, Function, Linkage, Module, Op, SlotData, Space, Terminator, Type, Value,
+};
 
+pub use self::atomic::{RELAXED, SEQUENTIAL};
 pub use self::convert::{Conversion, Rounding};
+pub use self::image::{ImageFact, Texel};
+pub use self::memory::Constant;
 pub use self::number::{Number, Shape};
 pub use self::signature::{Role, Signature};
+pub(crate) use self::work_item::{GLOBAL_MEM_FENCE, LOCAL_MEM_FENCE};
 
 /// The elements of a vector, or one scalar.
 pub type Lanes = SmallVec<[Value; 4]>;
@@ -50,21 +59,17 @@ impl Emitter<'_> {
     /// Gives `None` if there is no such built-in.
     pub fn builtin(&mut self, name: &str, generic: Option<Shape>, args: &[Operand]) -> Option<Lanes> {
         let signature = Signature::of(name)?;
-        let special = match generic {
-            None => self.work_item(name, args).or_else(|| self.synchronize(name, args)),
-            Some(shape) => {
-                self.atomic_builtin(name, shape.number, args).or_else(|| self.across_lanes(name, shape, args))
-            }
+        let whole: Lanes = args.iter().flat_map(|arg| arg.lanes.iter().copied()).collect();
+        let Some(shape) = generic else {
+            let in_place = self.work_item(name, args).or_else(|| self.synchronize(name, args));
+            return in_place.or_else(|| Some(self.import(name, &whole, signature.result.shape(None))));
         };
-        Some(special.unwrap_or_else(|| match generic {
-            Some(shape) if !signature.mixes_lanes => {
-                (0..shape.lanes.into()).flat_map(|lane| self.one_lane(name, &signature, shape, args, lane)).collect()
-            }
-            _ => {
-                let values: Lanes = args.iter().flat_map(|arg| arg.lanes.iter().copied()).collect();
-                self.typed_import(name, generic, &values, signature.result)
-            }
-        }))
+        if !signature.mixes_lanes {
+            let lanes = 0..shape.lanes.into();
+            return Some(lanes.flat_map(|lane| self.one_lane(name, &signature, shape, args, lane)).collect());
+        }
+        let in_place = self.atomic_builtin(name, shape.number, args).or_else(|| self.across_lanes(name, shape, args));
+        in_place.or_else(|| Some(self.typed_import(name, shape, &whole, signature.result)))
     }
 
     fn one_lane(&mut self, name: &str, signature: &Signature, shape: Shape, args: &[Operand], lane: usize) -> Lanes {
@@ -78,18 +83,19 @@ impl Emitter<'_> {
             }
         }
         if name == "work_group_broadcast" {
+            // The library takes the value and all three ids.
             values.resize(4, self.code.constant(Type::I32, 0));
         }
         if let Some(value) = self.direct(name, shape.number, &values) {
             return smallvec![if signature.result == Role::Truth { self.truth(value, shape) } else { value }];
         }
         let Some((pointer, number, computed)) = out else {
-            return self.typed_import(name, Some(shape.number.into()), &values, signature.result);
+            return self.typed_import(name, shape.number.into(), &values, signature.result);
         };
         // The library writes to private memory, so that one version serves every address space.
         let slot = self.temporary(computed.bytes());
         values.push(slot);
-        let result = self.typed_import(name, Some(shape.number.into()), &values, signature.result);
+        let result = self.typed_import(name, shape.number.into(), &values, signature.result);
         let second = self.load(Space::Private.into(), computed, slot);
         let second = self.convert(second, computed, number, Conversion::default());
         let address = self.code.ptr_offset(pointer.lanes[0], lane as i64 * number.bytes() as i64);
@@ -98,28 +104,23 @@ impl Emitter<'_> {
     }
 
     /// Calls the library's version of a built-in for one type.
-    fn typed_import(&mut self, name: &str, generic: Option<Shape>, args: &[Value], result: Role) -> Lanes {
-        let Some(shape) = generic else { return self.import(name, args, result.shape(None)) };
+    fn typed_import(&mut self, name: &str, shape: Shape, args: &[Value], result: Role) -> Lanes {
         let computed = Shape { number: library_number(name, shape.number), ..shape };
         let is_relaxed = shape.number == Number::Float && self.float_flags.contains(Flags::REASSOC | Flags::FINITE);
-        let name = match name.strip_prefix("half_").unwrap_or(name) {
-            "sin" if is_relaxed => "native_sin",
-            "cos" if is_relaxed => "native_cos",
-            "tan" if is_relaxed => "native_tan",
-            "powr" if is_relaxed => "native_powr",
-            name => name,
-        };
-        let cast = if computed.number.is_float() { Cast::FConvert } else { Cast::Bitcast };
-        let recast = |this: &mut Self, values: &[Value], from: Shape, to: Shape| -> Lanes {
-            let mut recast = |&value| match this.code.ty(value) == from.number.ir() {
-                true => this.code.cast(cast, to.number.ir(), value),
-                false => value,
-            };
-            values.iter().map(&mut recast).collect()
-        };
-        let args = recast(self, args, shape, computed);
-        let results = self.import(&format!("{name}.{}", computed.suffix()), &args, result.shape(Some(computed)));
-        recast(self, &results, computed, shape)
+        let name = name.strip_prefix("half_").unwrap_or(name);
+        let prefix = if is_relaxed && matches!(name, "sin" | "cos" | "tan" | "powr") { "native_" } else { "" };
+        let args = self.recast(args, shape.number, computed.number);
+        let results =
+            self.import(&format!("{prefix}{name}.{}", computed.suffix()), &args, result.shape(Some(computed)));
+        self.recast(&results, computed.number, shape.number)
+    }
+
+    /// Changes the values that have the type `from`: between floats by their value, and otherwise by their bits.
+    fn recast(&mut self, values: &[Value], from: Number, to: Number) -> Lanes {
+        let cast = if from.is_float() && to.is_float() { Cast::FConvert } else { Cast::Bitcast };
+        let recast =
+            |&value| if self.code.ty(value) == from.ir() { self.code.cast(cast, to.ir(), value) } else { value };
+        values.iter().map(recast).collect()
     }
 
     /// Calls a function of the built-in library.
@@ -128,8 +129,8 @@ impl Emitter<'_> {
         let id = self.imports.0.get(name).copied().unwrap_or_else(|| {
             let params: Vec<_> = args.iter().map(|&arg| self.code.ty(arg)).collect();
             // A name without a type ends in a dot, to keep it apart from the program's own.
-            let mut function =
-                Function::new(if name.contains('.') { name.into() } else { format!("{name}.") }, &params, &results);
+            let symbol = if name.contains('.') { name.to_owned() } else { format!("{name}.") };
+            let mut function = Function::new(symbol, &params, &results);
             function.linkage = Linkage::Import;
             let id = self.module.functions.push(function);
             self.imports.0.insert(name.to_owned(), id);
@@ -141,6 +142,31 @@ impl Emitter<'_> {
     pub fn call(&mut self, function: FuncId, args: &[Value], results: &[Type]) -> Lanes {
         let call = self.code.push(Op::Call(function), Type::VOID, args);
         results.iter().zip(0..).map(|(&ty, index)| self.code.push(Op::Result(index), ty, &[call])).collect()
+    }
+
+    /// Calls a function of the host process, which is pure if it gives a float.
+    pub fn host_call(&mut self, name: &str, result: Type, args: &[Value]) -> Value {
+        let function = self.module.host_function(name);
+        self.code.push(Op::Host { function, pure: result.is_float() }, result, args)
+    }
+
+    /// Moves a packet between `[channel or pipe, address]`, and gives whether it did.
+    pub fn transfer(&mut self, ends: [Value; 2], bytes: u32, writes: bool, blocking: bool) -> Value {
+        let op = if writes { Op::PipeWrite { bytes, blocking } } else { Op::PipeRead { bytes, blocking } };
+        let moved = self.code.push(op, Type::BOOL, &ends);
+        if blocking { self.code.constant(Type::BOOL, 1) } else { moved }
+    }
+
+    /// Ends the work-item. What follows is not reached.
+    pub fn stop(&mut self) {
+        self.code.terminate(Terminator::Stop);
+        self.code.block = self.code.func.add_block();
+    }
+
+    /// Adds a kernel's parameter as the host passes a number, and gives it in its own type.
+    pub fn receive(&mut self, number: Number) -> Value {
+        let stored = self.code.func.add_param(Function::ENTRY, number.standard().ir());
+        self.convert(stored, number.standard(), number, Conversion::default())
     }
 
     /// A truth value as OpenCL C gives it: 1 in an `int` for a scalar, and all bits set in a vector's lane.

@@ -80,6 +80,15 @@ impl Number {
         Self::Int { bits: 8 * self.bytes() as u16, signed }
     }
 
+    /// The float that takes as many bytes, of which there are at least two.
+    pub fn float(self) -> Self {
+        match self.bytes() {
+            ..=2 => Self::Half,
+            4 => Self::Float,
+            _ => Self::Double,
+        }
+    }
+
     /// The standard type that holds this one in memory.
     pub fn standard(self) -> Self {
         if self.is_float() { self } else { self.integer(self.is_signed()) }

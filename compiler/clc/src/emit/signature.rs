@@ -55,21 +55,25 @@ impl Role {
             Truth | Mask => Some(generic?.integer(true)),
             Unsigned => Some(generic?.integer(false)),
             Wider => of(Number::Int { bits: 16 * generic?.number.bytes() as u16, signed: generic?.number.is_signed() }),
-            FloatOfSize => of([Number::Half, Number::Float, Number::Double][generic?.number.bytes() as usize / 4]),
+            FloatOfSize => of(generic?.number.float()),
         }
     }
 }
 
-/// A set of element types: four bits for the sizes of integers, and four for those of floats.
+/// A set of element types. An integer's bit is its size in bytes, and a float's is [`FLOAT_SHIFT`] places above that.
 type Types = u8;
 
+const FLOAT_SHIFT: u8 = 4;
 const NONE: Types = 0;
-const INT32: Types = 0x04;
-const INTS: Types = 0x0f;
-const FLOAT: Types = 0x40;
-const FLOATS: Types = 0xe0;
+const INT8: Types = 1;
+const INT16: Types = 2;
+const INT32: Types = 4;
+const INT64: Types = 8;
+const INTS: Types = INT8 | INT16 | INT32 | INT64;
+const FLOAT: Types = INT32 << FLOAT_SHIFT;
+const FLOATS: Types = (INT16 | INT32 | INT64) << FLOAT_SHIFT;
 const NUMBERS: Types = INTS | FLOATS;
-const ATOMIC_INTS: Types = 0x0c;
+const ATOMIC_INTS: Types = INT32 | INT64;
 const ATOMICS: Types = ATOMIC_INTS | FLOATS;
 
 pub struct Signature {
@@ -101,10 +105,11 @@ impl Signature {
 
     /// Whether this may be the generic type.
     pub fn accepts(&self, Shape { number, lanes }: Shape) -> bool {
-        let bit = (number.bytes() as u8) << if number.is_float() { 4 } else { 0 };
+        let bit = (number.bytes() as u8) << if number.is_float() { FLOAT_SHIFT } else { 0 };
         self.types & bit != 0 && number == number.standard() && self.lanes.contains(&lanes)
     }
 
+    /// For a built-in that takes its vectors whole, with so many lanes.
     fn whole(self, lanes: RangeInclusive<u8>) -> Self {
         Self { mixes_lanes: true, lanes, ..self }
     }
@@ -132,7 +137,7 @@ fn maths(name: &str) -> Option<Signature> {
         "remquo" => takes(FLOATS, &[Generic, Generic, IntsOut], Generic),
         "ldexp" | "pown" | "rootn" => takes(FLOATS, &[Generic, Ints], Generic),
         "ilogb" => takes(FLOATS, &[Generic], Ints),
-        "nan" => takes(INTS & !1, &[Generic], FloatOfSize),
+        "nan" => takes(INTS & !INT8, &[Generic], FloatOfSize),
         _ => return None,
     })
 }
@@ -146,7 +151,7 @@ fn integer_and_common(name: &str) -> Option<Signature> {
         "mad_hi" | "mad_sat" => takes(INTS, &[Generic, Generic, Generic], Generic),
         "mul24" => takes(INT32, &[Generic, Generic], Generic),
         "mad24" => takes(INT32, &[Generic, Generic, Generic], Generic),
-        "upsample" => takes(INTS & !8, &[Generic, Unsigned], Wider),
+        "upsample" => takes(INTS & !INT64, &[Generic, Unsigned], Wider),
         "min" | "max" => takes(NUMBERS, &[Generic, Generic], Generic),
         "clamp" | "bitselect" => takes(NUMBERS, &[Generic, Generic, Generic], Generic),
         "degrees" | "radians" | "sign" => takes(FLOATS, &[Generic], Generic),
@@ -190,10 +195,7 @@ fn work_item(name: &str) -> Option<Signature> {
         | "get_num_sub_groups"
         | "get_sub_group_id"
         | "get_enqueued_num_sub_groups"
-        | "get_sub_group_local_id"
-        | "__lock_step"
-        | "__lane"
-        | "__sub_group_width" => takes(NONE, &[], UINT),
+        | "get_sub_group_local_id" => takes(NONE, &[], UINT),
         "get_sub_group_eq_mask"
         | "get_sub_group_ge_mask"
         | "get_sub_group_gt_mask"
@@ -201,10 +203,12 @@ fn work_item(name: &str) -> Option<Signature> {
         | "get_sub_group_lt_mask" => takes(NONE, &[], BALLOT),
         "barrier" | "mem_fence" | "read_mem_fence" | "write_mem_fence" => takes(NONE, &[UINT], Void),
         "work_group_barrier" | "sub_group_barrier" => takes(NONE, &[UINT, Optional], Void),
+        "atomic_work_item_fence" => takes(NONE, &[UINT, INT, INT], Void),
+        // What the library builds sub-groups from.
+        "__lock_step" | "__lane" | "__sub_group_width" => takes(NONE, &[], UINT),
         "__sub_group_wait" | "__lanes_wait" => takes(NONE, &[], Void),
         "__lanes_shuffle" => takes(NONE, &[UINT, UINT], UINT),
         "__lanes_ballot" => takes(NONE, &[INT], SIZE),
-        "atomic_work_item_fence" => takes(NONE, &[UINT, INT, INT], Void),
         _ => return None,
     })
 }

@@ -14,12 +14,8 @@ impl Emitter<'_> {
                 self.truth(holds, shape.number.into())
             }
             ("dot", [a, b]) => {
-                let first = self.code.binary_flagged(
-                    BinaryOp::FMul,
-                    a.lanes[0],
-                    b.lanes[0],
-                    self.float_flags - Flags::CONTRACT,
-                );
+                let unfused = self.float_flags - Flags::CONTRACT;
+                let first = self.code.binary_flagged(BinaryOp::FMul, a.lanes[0], b.lanes[0], unfused);
                 a.lanes.iter().zip(&b.lanes).skip(1).fold(first, |sum, (&a, &b)| self.multiply_add(a, b, sum))
             }
             _ => return None,

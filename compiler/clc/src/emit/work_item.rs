@@ -5,7 +5,9 @@ use tandem_ir::{BinaryOp, Cast, Condition, Flags, Op, Query, SubGroupOp, Type, V
 
 use super::{Emitter, Lanes, Operand};
 
-const GLOBAL_MEM_FENCE: u64 = 2;
+/// The values of `CLK_LOCAL_MEM_FENCE` and `CLK_GLOBAL_MEM_FENCE`.
+pub const LOCAL_MEM_FENCE: u64 = 1;
+pub const GLOBAL_MEM_FENCE: u64 = 2;
 
 impl Emitter<'_> {
     pub(super) fn work_item(&mut self, name: &str, args: &[Operand]) -> Option<Lanes> {

@@ -1,20 +1,13 @@
 //! Values that are known while compiling, and the initial bytes of variables.
 
-use tandem_ir::{self as ir, Cast, Global, GlobalId, Linkage, Mem, Op, Relocation, Space, Value};
+use tandem_ir::{self as ir, Global, GlobalId, Linkage, Mem, Relocation, Space, Value};
 
 use super::{Lowerer, Program};
 use crate::ast::{Expr, ExprKind, Item};
-use crate::emit::{Conversion, Lanes, Shape};
+use crate::emit::{Constant, Conversion, Lanes, Shape};
 use crate::limits;
 use crate::source::Span;
 use crate::types::Type;
-
-/// A number, or an offset from the address of a variable.
-#[derive(Clone, Copy)]
-pub struct Constant {
-    pub base: Option<GlobalId>,
-    pub bits: u64,
-}
 
 /// What is wrong with an initialiser, and where.
 type Fault = (Span, String);
@@ -33,7 +26,7 @@ impl<'a> Program<'a, '_> {
         let mut scratch = ir::Function::new("", &[], &[]);
         let mut lowerer = self.lowerer(&mut scratch);
         let lanes = lowerer.value(expr);
-        let constants: Option<_> = lanes.into_iter().map(|lane| lowerer.constant(lane)).collect();
+        let constants: Option<_> = lanes.into_iter().map(|lane| lowerer.emit.constant(lane)).collect();
         constants.filter(|_| !has_effects(&scratch))
     }
 
@@ -50,39 +43,20 @@ impl<'a> Program<'a, '_> {
 }
 
 impl<'a> Lowerer<'a, '_> {
-    fn constant(&self, mut value: Value) -> Option<Constant> {
-        let (func, mut offset) = (&*self.emit.code.func, 0u64);
-        loop {
-            let node = &func[value];
-            match node.op {
-                Op::Const(bits) => return Some(Constant { base: None, bits: bits.wrapping_add(offset) }),
-                Op::Undef => return Some(Constant { base: None, bits: 0 }),
-                Op::Global(id) => return Some(Constant { base: Some(id), bits: offset }),
-                Op::PtrAdd => offset = offset.wrapping_add(func.as_const(node.args[1])?),
-                Op::Cast(Cast::Bitcast) if !node.ty.is_float() => {}
-                _ => return None,
-            }
-            value = node.args[0];
-        }
-    }
-
     /// What a table in constant memory holds at an address that is known.
     pub(super) fn read_constant(&mut self, mem: Mem, shape: Shape, address: Value) -> Option<Lanes> {
         if mem != Space::Constant.into() {
             return None;
         }
-        let Constant { base, bits: start } = self.constant(address)?;
+        let Constant { base, bits: start } = self.emit.constant(address)?;
         let table = &self.emit.module.globals[base?];
         let is_final = matches!(table.linkage, Linkage::Internal | Linkage::Export) && table.relocations.is_empty();
         let (stored, width) = (shape.number.standard(), shape.number.bytes() as usize);
-        let bytes =
-            table.init.get(start as usize..)?.get(..width * usize::from(shape.lanes)).filter(|_| is_final)?.to_vec();
-        let lane = |bytes: &[u8]| {
-            let value =
-                self.emit.code.constant(stored.ir(), bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-            self.emit.convert(value, stored, shape.number, Conversion::default())
-        };
-        Some(bytes.chunks(width).map(lane).collect())
+        let bytes = table.init.get(start as usize..)?.get(..width * usize::from(shape.lanes)).filter(|_| is_final)?;
+        let little_endian = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let lanes: Lanes =
+            bytes.chunks(width).map(|lane| self.emit.code.constant(stored.ir(), little_endian(lane))).collect();
+        Some(self.emit.convert_lanes(&lanes, stored, shape.number, Conversion::default()))
     }
 
     /// A nameless variable in constant memory that holds an initialiser's values.
@@ -95,10 +69,8 @@ impl<'a> Lowerer<'a, '_> {
     fn write_item(&mut self, data: &mut Global, &Item { offset, value }: &Item<'a>) -> Result<(), Fault> {
         let size = value.ty.size().unwrap_or(0);
         if offset.saturating_add(size) > limits::INITIALIZED_BYTES {
-            return Err((
-                value.span,
-                format!("an initialiser can reach {} MiB at most", limits::INITIALIZED_BYTES >> 20),
-            ));
+            let message = format!("an initialiser can reach {} MiB at most", limits::INITIALIZED_BYTES >> 20);
+            return Err((value.span, message));
         }
         let range = offset as usize..(offset + size) as usize;
         if range.start < data.init.len() {
@@ -109,8 +81,8 @@ impl<'a> Lowerer<'a, '_> {
         if value.ty.is_aggregate() {
             let source = self.constant_object(value).ok_or_else(|| not_constant(value))?;
             room.iter_mut().zip(source.init.iter().chain(std::iter::repeat(&0))).for_each(|(to, from)| *to = *from);
-            data.relocations
-                .extend(source.relocations.iter().map(|&old| Relocation { offset: offset + old.offset, ..old }));
+            let moved = |&old: &Relocation| Relocation { offset: offset + old.offset, ..old };
+            data.relocations.extend(source.relocations.iter().map(moved));
             return Ok(());
         }
         let number = value.ty.shape().map(|shape| shape.number);
@@ -118,7 +90,7 @@ impl<'a> Lowerer<'a, '_> {
         for (lane, room) in self.value(value).into_iter().zip(room.chunks_mut(width)) {
             let stored =
                 number.map_or(lane, |number| self.emit.convert(lane, number, number.standard(), Conversion::default()));
-            let Constant { base, bits } = self.constant(stored).ok_or_else(|| not_constant(value))?;
+            let Constant { base, bits } = self.emit.constant(stored).ok_or_else(|| not_constant(value))?;
             room.copy_from_slice(&bits.to_le_bytes()[..width]);
             data.relocations.extend(base.map(|target| Relocation { offset, target }));
         }

@@ -81,7 +81,7 @@ impl<'a> Lowerer<'a, '_> {
             ExprKind::Offset(pointer, index, stride) => {
                 let (pointer, index) = (self.scalar(pointer), self.scalar(index));
                 self.at(expr.span);
-                smallvec![self.offset(pointer, index, stride)]
+                smallvec![self.emit.element(pointer, index, stride)]
             }
             ExprKind::Assign(target, value) => {
                 let (lanes, place) = (self.value(value), self.place(target));
@@ -106,13 +106,6 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => unreachable!("the checker loads an object before it uses the value"),
         }
-    }
-
-    pub(super) fn offset(&mut self, pointer: Value, index: Value, stride: i64) -> Value {
-        let code = &mut self.emit.code;
-        let scale = code.constant(ir::Type::I64, stride as u64);
-        let bytes = if stride == 1 { index } else { code.binary_flagged(BinaryOp::Mul, index, scale, Flags::NSW) };
-        if code.func.as_const(bytes) == Some(0) { pointer } else { code.ptr_add(pointer, bytes) }
     }
 
     fn convert(&mut self, operand: Expr<'a>, to: Type) -> Lanes {

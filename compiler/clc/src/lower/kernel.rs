@@ -5,7 +5,7 @@ use tandem_ir::{self as ir, FuncId, Kernel, Param, ParamKind, Space, Value};
 use super::place::Address;
 use super::{Lowerer, Program, lanes_of};
 use crate::ast::Parameter;
-use crate::emit::{Conversion, Lanes};
+use crate::emit::Lanes;
 use crate::hints::{self, Argument, Attribute, Subject};
 use crate::types::Type;
 
@@ -73,10 +73,7 @@ impl Lowerer<'_, '_> {
     fn receive(&mut self, ty: Type) -> Lanes {
         let mut param = |ty| -> Value { self.emit.code.func.add_param(ir::Function::ENTRY, ty) };
         let value = match ty {
-            Type::Scalar(number) => {
-                let stored = param(number.standard().ir());
-                self.emit.convert(stored, number.standard(), number, Conversion::default())
-            }
+            Type::Scalar(number) => self.emit.receive(number),
             Type::Vector(..) | Type::Record(_) => {
                 let bytes = Address { pointer: param(ir::Type::PTR), mem: Space::Constant.into() };
                 if ty.is_vector() {

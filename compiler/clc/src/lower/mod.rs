@@ -16,7 +16,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tandem_ir::{self as ir, Block, Builder, Flags, FuncId, GlobalId, Linkage, Module};
 
 use self::call_graph::{Call, Summary};
-pub use self::constant::Constant;
 use self::place::{Address, Place};
 use crate::ast::{Function, Label, Variable};
 use crate::diagnostics::Diagnostics;

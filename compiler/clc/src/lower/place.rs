@@ -1,7 +1,7 @@
 //! Objects: where they are, and how they are read and written.
 
 use smallvec::SmallVec;
-use tandem_ir::{self as ir, BinaryOp, Global, Mem, Op, SlotData, Space, Value, Var};
+use tandem_ir::{BinaryOp, Global, Mem, SlotData, Space, Value, Var};
 
 use super::{Lowerer, lanes_of, types_of};
 use crate::ast::{Expr, ExprKind, Variable};
@@ -43,11 +43,12 @@ fn element(ty: Type) -> Type {
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn variable(&mut self, variable: &'a Variable<'a>) -> Place {
-        let (ty, func) = (variable.ty.get(), &mut *self.emit.code.func);
+        let ty = variable.ty.get();
         let in_memory = |pointer| Place::Memory(Address { pointer, mem: mem(ty.qualifiers) });
         if let Some(id) = variable.global {
-            return in_memory(func.floating(Op::Global(id), ir::Type::PTR, &[]));
+            return in_memory(self.emit.global(id));
         }
+        let func = &mut *self.emit.code.func;
         let create = || match lives_in_registers(variable) {
             true => {
                 let vars: SmallVec<_> = types_of(ty.ty).map(|lane| func.vars.push(lane)).collect();
@@ -120,7 +121,8 @@ impl<'a> Lowerer<'a, '_> {
             return Place::Picked((0..count).map(|lane| self.lane(vector, ty, lane)).collect(), index);
         };
         let inside = self.emit.code.binary_const(BinaryOp::And, index, count.next_power_of_two() as u64 - 1);
-        Place::Memory(Address { pointer: self.offset(pointer, inside, element(ty).size().unwrap_or(0) as i64), mem })
+        let pointer = self.emit.element(pointer, inside, element(ty).size().unwrap_or(0) as i64);
+        Place::Memory(Address { pointer, mem })
     }
 
     pub(super) fn part(&mut self, whole: Address, offset: u64) -> Address {
@@ -170,7 +172,7 @@ impl<'a> Lowerer<'a, '_> {
     fn string(&mut self, bytes: &'a [u8]) -> Value {
         let text = || Global { size: bytes.len() as u64 + 1, init: bytes.to_vec(), ..Global::default() };
         let id = *self.symbols.strings.entry(bytes).or_insert_with(|| self.emit.module.globals.push(text()));
-        self.emit.code.func.floating(Op::Global(id), ir::Type::PTR, &[])
+        self.emit.global(id)
     }
 
     pub(super) fn copy(&mut self, to: Address, from: Address, ty: Type) {

@@ -166,7 +166,7 @@ impl<'a> Lowerer<'a, '_> {
             && let Ok(table) = self.static_data(ty, items)
         {
             let table = self.emit.module.globals.push(Global { align: ty.align(), ..table });
-            let pointer = self.emit.code.func.floating(Op::Global(table), ir::Type::PTR, &[]);
+            let pointer = self.emit.global(table);
             return self.copy(address, Address { pointer, mem: Space::Constant.into() }, ty);
         }
         let is_ordered = items.windows(2).all(|pair| pair[0].offset + bytes(&pair[0]) <= pair[1].offset);

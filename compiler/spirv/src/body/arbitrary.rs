@@ -204,6 +204,6 @@ impl Writer<'_> {
         let header = [is_float.into(), bits.into(), fraction as u64, is_full.into(), rounding.into(), overflow.into()];
         let mut words: Lanes = header.into_iter().map(|word| self.emit.code.constant(Type::I64, word)).collect();
         words.extend(self.extended(x, bits, false, 0));
-        self.in_memory(&words)
+        self.emit.in_memory(&words)
     }
 }

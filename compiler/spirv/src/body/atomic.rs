@@ -1,7 +1,7 @@
 //! Atomics, through OpenCL C's functions.
 
 use spirv::{MemorySemantics, Op as Spv};
-use tandem_clc::emit::Lanes;
+use tandem_clc::emit::{Lanes, RELAXED, SEQUENTIAL};
 use tandem_ir::Type;
 
 use super::{Writer, plain};
@@ -43,9 +43,8 @@ impl Writer<'_> {
         for &place in places {
             operands.push(plain(self.scalar(*args.get(place).ok_or("an operand is missing")?)?));
         }
-        let is_ordered = self.is_ordered(semantics);
-        // OpenCL C numbers the relaxed order 0.
-        operands.push(plain(self.emit.code.constant(Type::I32, is_ordered.into())));
+        let order = if self.is_ordered(semantics) { SEQUENTIAL } else { RELAXED };
+        operands.push(plain(self.emit.code.constant(Type::I32, order)));
         self.builtin(name, Some(shape), &operands).map(Some)
     }
 }

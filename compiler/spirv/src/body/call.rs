@@ -2,7 +2,7 @@
 
 use spirv::Op as Spv;
 use tandem_clc::emit::Lanes;
-use tandem_ir::{Function, Op, Terminator, Type};
+use tandem_ir::{Function, Op, Type};
 
 use super::{Operation, Writer};
 use crate::symbols::Special;
@@ -41,15 +41,9 @@ impl Writer<'_> {
                     [&condition, &file, &function].iter().all(|text| matches!(text.ty.kind, Kind::Pointer(..)));
                 ensure!(is_text && line.lanes.len() == 1, "the arguments are not those of `assert`");
                 self.host_call("assert_fail", &[condition, file, line, function].map(|arg| arg.lanes[0]));
-                self.stop();
+                self.emit.stop();
             }
         }
         self.undefined(&operation.ty).map(Some)
-    }
-
-    /// Ends the work-item. What follows is not reached.
-    fn stop(&mut self) {
-        self.emit.code.terminate(Terminator::Stop);
-        self.emit.code.block = self.emit.code.func.add_block();
     }
 }

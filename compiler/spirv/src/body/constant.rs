@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use spirv::{Decoration, Op as Spv};
-use tandem_clc::emit::Lanes;
+use tandem_clc::emit::{Constant, Lanes};
 use tandem_ir::{Function, Op, Pos, Relocation, Space, Type, Value};
 
 use super::{Operation, Translated, Writer};
@@ -60,7 +60,7 @@ impl Writer<'_> {
         let lanes = match (definition.inst.op, self.declarations.symbols.get(&id)) {
             (_, Some(&Symbol::Global(global))) => {
                 space = Some(self.emit.module.globals[global].space);
-                smallvec![self.emit.code.push(Op::Global(global), Type::PTR, &[])]
+                smallvec![self.emit.global(global)]
             }
             (_, Some(&Symbol::Channel(channel))) => {
                 let index = self.emit.code.constant(Type::I64, 0);
@@ -136,23 +136,12 @@ impl Writer<'_> {
         }
     }
 
-    fn add_leaf(&self, image: &mut Image, offset: u64, mut value: Value) -> Result {
-        let func = &*self.emit.code.func;
-        let (size, mut bits) = (func.ty(value).bytes() as usize, 0u64);
-        loop {
-            match (func[value].op, &func[value].args[..]) {
-                (Op::Const(own), _) => break bits = bits.wrapping_add(own),
-                (Op::Undef, _) => break,
-                (Op::Global(target), _) => break image.relocations.push(Relocation { offset, target }),
-                (Op::Cast(tandem_ir::Cast::Bitcast), &[x]) => value = x,
-                (Op::PtrAdd, &[base, step]) if func.as_const(step).is_some() => {
-                    (value, bits) = (base, bits.wrapping_add(func.as_const(step).unwrap_or(0)));
-                }
-                _ => return Err("an initialiser is not a constant".into()),
-            }
-        }
-        if bits != 0 {
+    fn add_leaf(&self, image: &mut Image, offset: u64, value: Value) -> Result {
+        let Constant { base, bits } = self.emit.constant(value).ok_or("an initialiser is not a constant")?;
+        image.relocations.extend(base.map(|target| Relocation { offset, target }));
+        if bits != 0 || base.is_some() {
             ensure!(offset < MAX_INITIALISER_BYTES, "an initialiser is larger than {MAX_INITIALISER_BYTES} bytes");
+            let size = self.emit.code.ty(value).bytes() as usize;
             let end = offset as usize + size;
             image.bytes.resize(image.bytes.len().max(end), 0);
             image.bytes[offset as usize..end].copy_from_slice(&bits.to_le_bytes()[..size]);

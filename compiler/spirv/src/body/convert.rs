@@ -80,7 +80,7 @@ impl Writer<'_> {
 
     /// Leaves as integers.
     pub(super) fn bits_of(&mut self, leaves: &[Value]) -> Lanes {
-        leaves.iter().map(|&leaf| self.emit.code.cast(Cast::Bitcast, self.emit.code.ty(leaf).as_int(), leaf)).collect()
+        leaves.iter().map(|&leaf| self.emit.bits(leaf)).collect()
     }
 
     /// The reverse of [`Self::bits_of`].

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::{GroupOperation, Op as Spv, Scope};
 use tandem_clc::emit::{Lanes, Operand, Shape};
-use tandem_ir::{BinaryOp, Cast, Op, Space, Type, Value};
+use tandem_ir::{Op, Space, Type};
 
 use super::{Operation, Translated, Writer};
 use crate::types::Ty;
@@ -144,43 +144,23 @@ impl Writer<'_> {
         Ok(results)
     }
 
-    /// The address of each lane of a block access: the work-items of a sub-group take turns.
-    fn block_places(&mut self, ty: &Ty, pointer: Id) -> Result<(Space, Lanes)> {
-        let (base, pointer) = self.pointer(pointer)?;
-        let [id, size] = ["get_sub_group_local_id", "get_max_sub_group_size"].map(|name| self.builtin(name, None, &[]));
-        let [id, size] = [id?[0], size?[0]].map(|x| self.emit.code.cast(Cast::ZExt, Type::I64, x));
-        let place = |lane| {
-            let skipped = self.emit.code.binary_const(BinaryOp::Mul, size, lane);
-            let index = self.emit.code.binary(BinaryOp::Add, skipped, id);
-            self.element(base, index, ty.element().size)
-        };
-        Ok((pointer.space, (0..ty.lanes()).map(place).collect()))
-    }
-
     fn block_read(&mut self, ty: &Ty, pointer: Id) -> Result<Lanes> {
-        let ((space, places), number) = (self.block_places(ty, pointer)?, ty.number(false)?);
-        Ok(places.into_iter().map(|address| self.emit.load(space.into(), number, address)).collect())
+        let (block, pointer) = self.pointer(pointer)?;
+        Ok(self.emit.read_block(pointer.space.into(), ty.shape(false)?, block))
     }
 
     pub(super) fn block_write(&mut self, args: &[u32]) -> Result {
-        let [_, data] = self.values(args)?;
-        let ((space, places), number) = (self.block_places(&data.ty, args[0])?, data.ty.number(false)?);
-        places
-            .into_iter()
-            .zip(data.lanes)
-            .for_each(|(address, lane)| self.emit.store(space.into(), number, address, lane));
+        let [pointer, data] = first(args)?;
+        let ((block, pointer), data) = (self.pointer(pointer)?, self.value(data)?);
+        self.emit.write_block(pointer.space.into(), data.ty.shape(false)?, block, &data.lanes);
         Ok(())
     }
 
     fn async_copy(&mut self, args: &[u32]) -> Result<Lanes> {
         let [_, to, from, count, stride, event] = first(args)?;
         let ((destination, to), (source, _)) = (self.pointer(to)?, self.pointer(from)?);
-        let [size, one] =
-            [self.declarations.pointee(&to.ty)?.size, 1].map(|bits| self.emit.code.constant(Type::I64, bits));
-        let (count, stride) = (self.index(count, false)?, self.index(stride, false)?);
-        // The stride is on the global side.
-        let strides: [Value; 2] = if to.space == Space::Local { [one, stride] } else { [stride, one] };
-        self.emit.import("group_copy", &[destination, source, count, size, strides[0], strides[1]], None);
+        let args = [destination, source, self.index(count, false)?, self.index(stride, false)?];
+        self.emit.group_copy(args, to.space, self.declarations.pointee(&to.ty)?.size);
         Ok(self.value(event)?.lanes)
     }
 }

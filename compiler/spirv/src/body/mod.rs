@@ -140,8 +140,7 @@ impl<'w> Writer<'w> {
     }
 
     fn host_call(&mut self, name: &str, args: &[Value]) {
-        let function = self.emit.module.host_function(name);
-        self.emit.code.push(Op::Host { function, pure: false }, tandem_ir::Type::VOID, args);
+        self.emit.host_call(name, tandem_ir::Type::VOID, args);
     }
 
     /// Calls one of OpenCL C's built-ins.

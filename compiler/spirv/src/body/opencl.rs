@@ -21,10 +21,7 @@ impl Writer<'_> {
             Std::vloadn | Std::vload_half | Std::vload_halfn | Std::vloada_halfn => {
                 let (mem, stored, address) = self.vector_place(&operation.ty, first(args)?, op == Std::vloada_halfn)?;
                 let (lanes, to) = (self.emit.load_lanes(mem, stored, address), operation.ty.number(false)?);
-                Ok(lanes
-                    .into_iter()
-                    .map(|lane| self.emit.convert(lane, stored.number, to, Conversion::default()))
-                    .collect())
+                Ok(self.emit.convert_lanes(&lanes, stored.number, to, Conversion::default()))
             }
             Std::vstoren
             | Std::vstore_half
@@ -50,19 +47,16 @@ impl Writer<'_> {
         let (offset, (base, pointer)) = (self.index(offset, false)?, self.pointer(pointer)?);
         let stored = Shape { number: self.declarations.pointee(&pointer.ty)?.number(false)?, ..ty.shape(false)? };
         let stride = if is_aligned { stored.stride() } else { stored.lanes.into() };
-        Ok((pointer.space.into(), stored, self.element(base, offset, stride * stored.number.bytes())))
+        let address = self.emit.element(base, offset, (stride * stored.number.bytes()) as i64);
+        Ok((pointer.space.into(), stored, address))
     }
 
     fn vector_store(&mut self, args: &[u32], is_aligned: bool) -> Result<Lanes> {
         let ([data, offset, pointer], mode) = split(args)?;
         let data = self.value(data)?;
         let (mem, stored, address) = self.vector_place(&data.ty, [offset, pointer], is_aligned)?;
-        let (from, how) = (
-            data.ty.number(false)?,
-            Conversion { rounding: mode.first().copied().and_then(rounding), saturates: false },
-        );
-        let lanes: Lanes =
-            data.lanes.into_iter().map(|lane| self.emit.convert(lane, from, stored.number, how)).collect();
+        let how = Conversion { rounding: mode.first().copied().and_then(rounding), saturates: false };
+        let lanes = self.emit.convert_lanes(&data.lanes, data.ty.number(false)?, stored.number, how);
         self.emit.store_lanes(mem, stored.number, address, &lanes);
         Ok(Lanes::new())
     }

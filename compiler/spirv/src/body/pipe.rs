@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::Op as Spv;
 use tandem_clc::emit::{Lanes, Number};
-use tandem_ir::{Cast, Condition, Op, Type, Value};
+use tandem_ir::{Cast, Channel, Condition, Op, Type, Value};
 
 use super::{Operation, Writer};
 use crate::words::first;
@@ -81,19 +81,13 @@ impl Writer<'_> {
     /// Gives whether a packet moved.
     pub(super) fn pipe_transfer(&mut self, op: Spv, args: &[u32]) -> Result<Value> {
         let [pipe, packet, size] = first(args)?;
-        let (args, bytes) = ([self.scalar(pipe)?, self.pointer(packet)?.0], self.known(size)? as u32);
-        if let Op::Channel(channel) = self.emit.code.func[args[0]].op {
-            let channel = &self.emit.module.channels[channel];
-            ensure!(
-                channel.packet_size == bytes,
-                "pipe `{}` has packets of {} bytes",
-                channel.name,
-                channel.packet_size
-            );
+        let (pipe, packet, bytes) = (self.scalar(pipe)?, self.pointer(packet)?.0, self.known(size)? as u32);
+        if let Op::Channel(channel) = self.emit.code.func[pipe].op {
+            let Channel { name, packet_size, .. } = &self.emit.module.channels[channel];
+            ensure!(*packet_size == bytes, "pipe `{name}` has packets of {packet_size} bytes");
         }
         let blocking = !matches!(op, Spv::ReadPipe | Spv::WritePipe);
-        let reads = matches!(op, Spv::ReadPipe | Spv::ReadPipeBlockingALTERA);
-        let op = if reads { Op::PipeRead { bytes, blocking } } else { Op::PipeWrite { bytes, blocking } };
-        Ok(self.emit.code.push(op, Type::BOOL, &args))
+        let writes = matches!(op, Spv::WritePipe | Spv::WritePipeBlockingALTERA);
+        Ok(self.emit.transfer([pipe, packet], bytes, writes, blocking))
     }
 }

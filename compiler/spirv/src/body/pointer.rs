@@ -1,7 +1,7 @@
 //! Variables, access chains, and casts between pointers.
 
 use spirv::Op as Spv;
-use tandem_ir::{BinaryOp, Flags, Op, SlotData, Space, Type, Value};
+use tandem_ir::{Op, SlotData, Space, Type, Value};
 
 use super::{Operation, Writer};
 use crate::types::{Kind, space};
@@ -14,14 +14,6 @@ impl Writer<'_> {
         let value = self.value(id)?;
         ensure!(matches!(value.ty.kind, Kind::Int(_)), "%{id} is not an integer");
         Ok(self.emit.code.resize(Type::I64, value.lanes[0], signed))
-    }
-
-    /// The address of an element of an array.
-    pub(super) fn element(&mut self, base: Value, index: Value, size: u64) -> Value {
-        let code = &mut self.emit.code;
-        let size = code.constant(Type::I64, size);
-        let offset = code.binary_flagged(BinaryOp::Mul, index, size, Flags::NSW);
-        if code.func.as_const(offset) == Some(0) { base } else { code.ptr_add(base, offset) }
     }
 
     /// The operations that give a pointer into a space that may be known.
@@ -94,7 +86,7 @@ impl Writer<'_> {
                 }
             };
             let index = self.index(index, true)?;
-            address = self.element(address, index, ty.size);
+            address = self.emit.element(address, index, ty.size as i64);
         }
         Ok((address, base.space))
     }

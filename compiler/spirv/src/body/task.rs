@@ -29,8 +29,7 @@ impl<'w> Writer<'w> {
 
     /// Replaces the owner of one copy of a task, and gives the old one.
     fn change_owner(&mut self, entry: u32, expected: Value, new: Value) -> Value {
-        let code = &mut self.emit.code;
-        let table = code.push(Op::Global(self.declarations.tasks.owners), Type::PTR, &[]);
+        let (table, code) = (self.emit.global(self.declarations.tasks.owners), &mut self.emit.code);
         let address = code.ptr_offset(table, 8 * i64::from(entry));
         code.push(Op::Atomic(AtomicOp::CompareExchange, Space::Global), Type::I64, &[address, expected, new])
     }
@@ -118,7 +117,7 @@ impl<'w> Writer<'w> {
         (self.emit.code.block, self.emit.code.func[failed].cold) = (failed, true);
         let (init, size) = (message.as_bytes().to_vec(), message.len() as u64 + 1);
         let text = self.emit.module.globals.push(tandem_ir::Global { init, size, ..Default::default() });
-        let text = self.emit.code.push(Op::Global(text), Type::PTR, &[]);
+        let text = self.emit.global(text);
         self.host_call("fail", &[text]);
         self.emit.code.terminate(Terminator::Stop);
         self.emit.code.block = next;
@@ -136,9 +135,7 @@ impl<'w> Writer<'w> {
 
     /// Waits to move one packet through an element of a channel array.
     pub fn transfer(&mut self, channel: ChannelId, index: Value, packet: Value, writes: bool) {
-        let (bytes, blocking) = (self.emit.module.channels[channel].packet_size, true);
         let handle = self.emit.code.push(Op::Channel(channel), Type::PTR, &[index]);
-        let op = if writes { Op::PipeWrite { bytes, blocking } } else { Op::PipeRead { bytes, blocking } };
-        self.emit.code.push(op, Type::BOOL, &[handle, packet]);
+        self.emit.transfer([handle, packet], self.emit.module.channels[channel].packet_size, writes, true);
     }
 }

@@ -1,7 +1,7 @@
 //! Integers of more than 64 bits, as limbs of 64 with the lowest first. The spare bits of the last limb are zero.
 
-use tandem_clc::emit::{Lanes, Number};
-use tandem_ir::{BinaryOp, Cast, Condition, SlotData, Space, Type, Value};
+use tandem_clc::emit::Lanes;
+use tandem_ir::{BinaryOp, Cast, Condition, Space, Type, Value};
 
 use super::Writer;
 
@@ -99,13 +99,6 @@ impl Writer<'_> {
         product
     }
 
-    /// A private copy of some words.
-    pub(super) fn in_memory(&mut self, words: &[Value]) -> Value {
-        let slot = self.emit.code.func.add_slot(SlotData::temporary(8 * words.len() as u64, 8));
-        self.emit.store_lanes(Space::Private.into(), Number::ULONG, slot, words);
-        slot
-    }
-
     pub(super) fn words_at(&mut self, address: Value, words: std::ops::Range<usize>) -> Lanes {
         let word = |index| {
             let address = self.emit.code.ptr_offset(address, 8 * index as i64);
@@ -116,7 +109,7 @@ impl Writer<'_> {
 
     /// The host's function replaces its first operand by the result.
     fn on_host(&mut self, name: &str, a: &[Value], b: &[Value]) -> Lanes {
-        let args = [self.in_memory(a), self.in_memory(b), self.limb(a.len() as u64)];
+        let args = [self.emit.in_memory(a), self.emit.in_memory(b), self.limb(a.len() as u64)];
         self.host_call(name, &args);
         self.words_at(args[0], 0..a.len())
     }

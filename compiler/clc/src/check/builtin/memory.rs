@@ -1,5 +1,4 @@
-//! Built-ins that take pointers of any type: vector loads and stores, asynchronous copies, `printf` and the
-//! address-space queries.
+//! Built-ins that take pointers of any type: vector loads and stores, `printf` and the address-space queries.
 
 use tandem_ir::Space;
 
@@ -8,7 +7,7 @@ use super::typed::split_rounding;
 use crate::ast::{Expr, ExprKind, Intrinsic, Stmt};
 use crate::check::Checker;
 use crate::diagnostics::Result;
-use crate::emit::{Number, Rounding, Shape};
+use crate::emit::{GLOBAL_MEM_FENCE, LOCAL_MEM_FENCE, Number, Rounding, Shape};
 use crate::types::{Qualified, Qualifiers, Type};
 
 /// What a name such as `vstorea_half3_rtz` says after `vload` or `vstore`.
@@ -42,15 +41,6 @@ impl<'a> Checker<'a, '_> {
         }
         Some(match call.name.text {
             "printf" => self.printf(call),
-            "async_work_group_copy" => self.exactly(call).and_then(|[to, from, count, event]| {
-                let stride = self.constant(Type::ULONG, 1, call.name.span);
-                self.async_copy(call, [to, from, count, stride, event])
-            }),
-            "async_work_group_strided_copy" => self.exactly(call).and_then(|args| self.async_copy(call, args)),
-            "wait_group_events" => self.exactly::<2>(call).and_then(|args| {
-                let barrier = self.intrinsic(Intrinsic::Named("barrier", None), &[], Type::Void, call.name.span)?;
-                self.sequence(&args.map(Stmt::Expr), barrier)
-            }),
             "prefetch" => self.exactly::<2>(call).and_then(|_| self.no_effect(call)),
             "to_global" => self.narrow_pointer(call, Space::Global),
             "to_local" => self.narrow_pointer(call, Space::Local),
@@ -116,28 +106,6 @@ impl<'a> Checker<'a, '_> {
         self.intrinsic(Intrinsic::Printf, call.args, Type::INT, call.name.span)
     }
 
-    fn async_copy(&mut self, call: Call<'a, '_>, [to, from, count, stride, event]: [Expr<'a>; 5]) -> Result<Expr<'a>> {
-        let ((to, target), (from, source), span) = (self.pointer(to)?, self.pointer(from)?, call.name.span);
-        let (one, stride) = (self.constant(Type::ULONG, 1, span), self.convert(stride, Type::ULONG)?);
-        let size = target.ty.size().filter(|&size| source.ty.size() == Some(size));
-        let (size, [to_stride, from_stride]) = match (size, target.qualifiers.space(), source.qualifiers.space()) {
-            (Some(size), Space::Local, Space::Global) => (size, [one, stride]),
-            (Some(size), Space::Global, Space::Local) => (size, [stride, one]),
-            _ => return Err(self.no_overload(call)),
-        };
-        let args = [
-            to,
-            from,
-            self.convert(count, Type::ULONG)?,
-            self.constant(Type::ULONG, size, span),
-            to_stride,
-            from_stride,
-        ];
-        let copy = self.intrinsic(Intrinsic::Library("group_copy"), &args, Type::Void, span)?;
-        let event = self.convert(event, Type::Event)?;
-        self.sequence(&[Stmt::Expr(copy)], event)
-    }
-
     fn is_space(&mut self, pointer: Expr<'a>, space: Space) -> Result<Expr<'a>> {
         match self.pointer(pointer)? {
             (value, target) if target.qualifiers.space() == Space::Generic => {
@@ -164,7 +132,7 @@ impl<'a> Checker<'a, '_> {
 
     fn get_fence(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
         let ([pointer], span) = (self.exactly(call)?, call.name.span);
-        let [local, global] = [1, 2].map(|flag| self.constant(Type::UINT, flag, span));
+        let [local, global] = [LOCAL_MEM_FENCE, GLOBAL_MEM_FENCE].map(|flag| self.constant(Type::UINT, flag, span));
         let is_local = self.is_space(pointer, Space::Local)?;
         self.conditional(is_local, local, global, span)
     }

@@ -3,9 +3,11 @@
 //! Each family's function gives `None` for a name that is not its own. Arguments arrive as values.
 
 mod compiler;
-mod fifo;
+mod fpga;
+mod group;
 mod image;
 mod memory;
+mod pipe;
 mod typed;
 
 pub use self::compiler::is_compiler_builtin;
@@ -31,7 +33,9 @@ impl<'a> Checker<'a, '_> {
         self.tabled(name.text, call)
             .or_else(|| self.typed_builtin(call))
             .or_else(|| self.memory_builtin(call))
-            .or_else(|| self.fifo_builtin(call))
+            .or_else(|| self.group_builtin(call))
+            .or_else(|| self.pipe_builtin(call))
+            .or_else(|| self.fpga_builtin(call))
             .or_else(|| self.image_builtin(call))
             .or_else(|| self.compiler_builtin(call))
     }
@@ -42,6 +46,22 @@ impl<'a> Checker<'a, '_> {
 
     fn no_overload(&mut self, call: Call<'a, '_>) -> Reported {
         self.error(call.name.span, format!("`{}` does not take ({})", call.name.text, type_list(call.args)))
+    }
+
+    fn load_through(&mut self, pointer: Expr<'a>) -> Result<Expr<'a>> {
+        let object = self.dereference(pointer, pointer.span)?;
+        self.value(object)
+    }
+
+    fn store_through(&mut self, pointer: Expr<'a>, value: Expr<'a>) -> Result<Expr<'a>> {
+        let object = self.dereference(pointer, pointer.span)?;
+        self.assign(object, value, pointer.span)
+    }
+
+    /// Moves a packet between a channel or pipe and a private temporary, and gives whether it did.
+    fn transfer(&mut self, call: Call<'a, '_>, packet: Expr<'a>, writes: bool, blocking: bool) -> Result<Expr<'a>> {
+        let address = self.address_of(packet, call.name.span)?;
+        self.intrinsic(Intrinsic::Transfer { writes, blocking }, &[call.args[0], address], Type::BOOL, call.name.span)
     }
 
     /// A call of one of the many built-ins that a [`Signature`] describes.
