@@ -23,15 +23,25 @@ struct Diagnostic {
 pub struct Diagnostics {
     list: Vec<Diagnostic>,
     errors: usize,
+    /// With those that are not shown.
+    warnings: usize,
     stopped: bool,
     hide_warnings: bool,
     warnings_are_errors: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct Mark {
+    length: usize,
+    errors: usize,
+    warnings: usize,
+    stopped: bool,
+}
+
 impl Diagnostics {
     pub fn new(options: &Options) -> Self {
         let Options { hide_warnings, warnings_are_errors, .. } = *options;
-        Self { list: Vec::new(), errors: 0, stopped: false, hide_warnings, warnings_are_errors }
+        Self { list: Vec::new(), errors: 0, warnings: 0, stopped: false, hide_warnings, warnings_are_errors }
     }
 
     fn add_error(&mut self, span: Span, message: String, note: Option<(Span, &'static str)>) -> Reported {
@@ -60,14 +70,26 @@ impl Diagnostics {
     }
 
     pub fn warn(&mut self, span: Span, message: impl Into<String>) {
+        self.warnings += 1;
         if self.hide_warnings {
             return;
         }
         if self.warnings_are_errors {
             self.error(span, message);
-        } else if self.list.len() - self.errors < limits::MESSAGES {
+        } else if self.warnings <= limits::MESSAGES {
             self.list.push(Diagnostic { is_error: false, span, message: message.into(), note: None });
         }
+    }
+
+    /// What [`Self::retract`] goes back to.
+    pub fn mark(&self) -> Mark {
+        Mark { length: self.list.len(), errors: self.errors, warnings: self.warnings, stopped: self.stopped }
+    }
+
+    /// Forgets the messages of an attempt that is given up.
+    pub fn retract(&mut self, mark: Mark) {
+        self.list.truncate(mark.length);
+        (self.errors, self.warnings, self.stopped) = (mark.errors, mark.warnings, mark.stopped);
     }
 
     pub fn has_errors(&self) -> bool {

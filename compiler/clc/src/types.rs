@@ -239,6 +239,13 @@ impl<'a> Type<'a> {
             _ => self == other,
         }
     }
+
+    /// Like [`Self::matches`], but what pointers point to must agree in `const` and `volatile` too.
+    pub fn is_same(self, other: Self) -> bool {
+        let Some((a, b)) = self.target().zip(other.target()) else { return self.matches(other) };
+        let key = |qualifiers: Qualifiers| (qualifiers.space, qualifiers.is_const, qualifiers.is_volatile);
+        key(a.qualifiers) == key(b.qualifiers) && a.ty.is_same(b.ty)
+    }
 }
 
 pub fn access_name(access: Access) -> &'static str {
@@ -272,7 +279,9 @@ impl fmt::Display for Type<'_> {
                 write!(f, "{inner}{} *", qualifiers.space())
             }
             Self::Pointer(Qualified { ty, qualifiers }) => {
-                write!(f, "{} {}{ty} *", qualifiers.space(), if qualifiers.is_const { "const " } else { "" })
+                let constant = if qualifiers.is_const { "const " } else { "" };
+                let volatile = if qualifiers.is_volatile { "volatile " } else { "" };
+                write!(f, "{} {constant}{volatile}{ty} *", qualifiers.space())
             }
             Self::Array(..) => {
                 write!(f, "{}", self.innermost())?;

@@ -6,40 +6,75 @@ use crate::ast::{Expr, ExprKind, Function};
 use crate::diagnostics::{Reported, Result, wrong_count};
 use crate::emit::Number;
 use crate::lexer::Token;
-use crate::types::Type;
+use crate::types::{Qualified, Type};
+
+/// What it costs to pass an argument. The overload with the least sum wins.
+mod cost {
+    pub const EXACT: u32 = 0;
+    /// For each of `const` and `volatile` that a pointer gains.
+    pub const QUALIFICATION: u32 = 1;
+    pub const TO_GENERIC: u32 = 3;
+    pub const PROMOTION: u32 = 4;
+    pub const CONVERSION: u32 = 16;
+    pub const TO_VECTOR: u32 = 64;
+    /// A pointer to another type, or one that loses a qualifier.
+    pub const MISMATCH: u32 = 256;
+}
+
+fn pointer_cost<'a>(from: &Qualified<'a>, to: &Qualified<'a>) -> Option<u32> {
+    let (given, wanted) = (from.qualifiers, to.qualifiers);
+    let qualifier = |given, wanted| match (given, wanted) {
+        (false, true) => cost::QUALIFICATION,
+        (true, false) => cost::MISMATCH,
+        _ => cost::EXACT,
+    };
+    let qualifiers = qualifier(given.is_const, wanted.is_const) + qualifier(given.is_volatile, wanted.is_volatile);
+    let space = if given.space == wanted.space { cost::EXACT } else { cost::TO_GENERIC };
+    let target = match to.ty {
+        ty if ty.matches(from.ty) => cost::EXACT,
+        Type::Void => cost::CONVERSION,
+        _ => cost::MISMATCH,
+    };
+    space_converts(given.space(), wanted.space()).then_some(qualifiers + space + target)
+}
 
 impl<'a> Checker<'a, '_> {
     pub fn call(&mut self, name: Token<'a>, args: &[Expr<'a>]) -> Result<Expr<'a>> {
         let args = args.iter().map(|arg| self.value(arg)).collect::<Result<Vec<_>>>()?;
-        let overloads = match self.lookup(name.text) {
-            Some(Symbol::Functions(overloads)) => overloads,
-            Some(Symbol::Faulty) => return Err(Reported),
+        match self.lookup(name.text) {
+            Some(Symbol::Functions(overloads)) => self.call_overloaded(overloads, name, &args),
+            Some(Symbol::Faulty) => Err(Reported),
             // A variable called `min` or `length` does not keep its initialiser from calling the built-in.
-            other => {
-                return self.builtin(name, &args).unwrap_or_else(|| match other {
-                    None => Err(self.undeclared(name)),
-                    Some(_) => Err(self.error(name.span, format!("`{}` is not a function", name.text))),
-                });
-            }
-        };
-        let mut ranked: Vec<_> =
-            overloads.iter().filter_map(|&index| Some((self.cost(index, &args)?, index))).collect();
+            other => self.builtin(name, &args).unwrap_or_else(|| match other {
+                None => Err(self.undeclared(name)),
+                Some(_) => Err(self.error(name.span, format!("`{}` is not a function", name.text))),
+            }),
+        }
+    }
+
+    fn call_overloaded(&mut self, overloads: &[usize], name: Token<'a>, args: &[Expr<'a>]) -> Result<Expr<'a>> {
+        let mut ranked: Vec<_> = overloads.iter().filter_map(|&index| Some((self.cost(index, args)?, index))).collect();
         ranked.sort_unstable();
         let is_alone = matches!(overloads, &[only] if !self.program.functions[only].is_overloadable());
-        let is_settled = ranked.first().is_some_and(|&(cost, _)| cost == 0 || is_alone);
-        if !is_settled
-            && args.iter().all(|arg| !arg.ty.is_aggregate())
-            && let Some(builtin) = self.builtin(name, &args)
-        {
-            return builtin;
+        let beats_builtin = ranked.first().is_some_and(|&(cost, _)| cost < cost::PROMOTION || is_alone);
+        if !beats_builtin && let Some(call) = self.builtin_that_fits(name, args) {
+            return Ok(call);
         }
         let fault = match ranked[..] {
-            _ if overloads.len() == 1 => return self.call_function(overloads[0], name, &args),
+            _ if overloads.len() == 1 => return self.call_function(overloads[0], name, args),
             [] => "no overload",
             [(best, _), (second, _), ..] if best == second => "more than one overload",
-            [(_, index), ..] => return self.call_function(index, name, &args),
+            [(_, index), ..] => return self.call_function(index, name, args),
         };
-        Err(self.error(name.span, format!("{fault} of `{}` takes ({})", name.text, type_list(&args))))
+        Err(self.error(name.span, format!("{fault} of `{}` takes ({})", name.text, type_list(args))))
+    }
+
+    /// A call of the built-in that shares its name with a function of the program, if it draws no message.
+    fn builtin_that_fits(&mut self, name: Token<'a>, args: &[Expr<'a>]) -> Option<Expr<'a>> {
+        let mark = self.log.mark();
+        let call = self.builtin(name, args)?.ok().filter(|_| self.log.mark() == mark);
+        self.log.retract(mark);
+        call
     }
 
     /// How far the arguments are from a function's parameters; `None` if they do not convert.
@@ -49,29 +84,19 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn argument_cost(&mut self, arg: Expr<'a>, to: Type<'a>) -> Option<u32> {
-        match (arg.ty, to) {
-            (Type::Pointer(a), Type::Pointer(b)) if space_converts(a.qualifiers.space(), b.qualifiers.space()) => {
-                let (x, y) = (a.qualifiers, b.qualifiers);
-                let target = if a.ty.matches(b.ty) {
-                    0
-                } else if b.ty == Type::Void {
-                    16
-                } else {
-                    256
-                };
-                Some(target + u32::from(x.is_const != y.is_const) + 2 * u32::from(x.space != y.space))
-            }
-            (from, _) if from.matches(to) => Some(0),
-            (Type::Scalar(a), Type::Scalar(b)) if a.promoted() == b || (a, b) == (Number::Float, Number::Double) => {
-                Some(4)
-            }
+        let is_promotion = |from: Number, to| from.promoted() == to || (from, to) == (Number::Float, Number::Double);
+        Some(match (arg.ty, to) {
+            (Type::Pointer(from), Type::Pointer(to)) if let Some(cost) = pointer_cost(from, to) => cost,
+            (from, _) if from.matches(to) => cost::EXACT,
+            (Type::Scalar(from), Type::Scalar(to)) if is_promotion(from, to) => cost::PROMOTION,
             (Type::Scalar(_), Type::Scalar(_) | Type::Sampler) | (Type::Pointer(_), Type::Scalar(Number::Bool)) => {
-                Some(16)
+                cost::CONVERSION
             }
-            (Type::Scalar(a), Type::Vector(b, _)) => Some(if a == b { 64 } else { 80 }),
-            (_, Type::Pointer(_) | Type::Event) if self.is_null(arg) => Some(16),
-            _ => None,
-        }
+            (Type::Scalar(from), Type::Vector(to, _)) if from == to => cost::TO_VECTOR,
+            (Type::Scalar(_), Type::Vector(..)) => cost::TO_VECTOR + cost::CONVERSION,
+            (_, Type::Pointer(_) | Type::Event) if self.is_null(arg) => cost::CONVERSION,
+            _ => return None,
+        })
     }
 
     fn call_function(&mut self, index: usize, name: Token, args: &[Expr<'a>]) -> Result<Expr<'a>> {

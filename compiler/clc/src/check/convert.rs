@@ -163,5 +163,6 @@ impl<'a> Checker<'a, '_> {
 
 /// Whether mixing pointers to these two types is too common and harmless to warn of.
 fn points_to_the_like<'a>(a: Type<'a>, b: Type<'a>) -> bool {
-    a == Type::Void || b == Type::Void || a.matches(b) || (a.is_integer() && b.is_integer() && a.size() == b.size())
+    let signless = |ty: Type| ty.shape().filter(|shape| !shape.number.is_float()).map(|shape| shape.integer(true));
+    a == Type::Void || b == Type::Void || a.matches(b) || signless(a).is_some_and(|shape| Some(shape) == signless(b))
 }

@@ -61,7 +61,7 @@ impl<'a> Checker<'a, '_> {
         let overloads = self.program.overloads.get(name).copied().unwrap_or_default();
         let is_same = |&index: &usize| {
             let known = &self.program.functions[index];
-            same_parameters(known, &new) || !(known.is_overloadable() || new.is_overloadable())
+            parameters_agree(known, &new, Type::is_same) || !(known.is_overloadable() || new.is_overloadable())
         };
         let (index, overloads) = match overloads.iter().copied().find(is_same) {
             Some(index) => (self.merge(index, new, defines)?, overloads),
@@ -81,12 +81,9 @@ impl<'a> Checker<'a, '_> {
 
     fn merge(&mut self, index: usize, mut new: Function<'a>, defines: bool) -> Result<usize> {
         let known = &mut self.program.functions[index];
-        if !same_parameters(known, &new) || !known.result.matches(new.result) {
-            return Err(self.log.conflict(
-                new.span,
-                format!("`{}` is declared again with other types", new.name),
-                known.span,
-            ));
+        if !parameters_agree(known, &new, Type::matches) || !known.result.matches(new.result) {
+            let message = format!("`{}` is declared again with other types", new.name);
+            return Err(self.log.conflict(new.span, message, known.span));
         }
         if defines && known.body.is_some() {
             return Err(self.log.conflict(new.span, format!("`{}` is defined twice", new.name), known.span));
@@ -147,6 +144,6 @@ impl<'a> Checker<'a, '_> {
     }
 }
 
-fn same_parameters<'a>(a: &Function<'a>, b: &Function<'a>) -> bool {
-    a.params.len() == b.params.len() && a.params.iter().zip(b.params).all(|(a, b)| a.ty.ty.matches(b.ty.ty))
+fn parameters_agree<'a>(a: &Function<'a>, b: &Function<'a>, agree: fn(Type<'a>, Type<'a>) -> bool) -> bool {
+    a.params.len() == b.params.len() && a.params.iter().zip(b.params).all(|(a, b)| agree(a.ty.ty, b.ty.ty))
 }

@@ -220,7 +220,7 @@ impl<'a> Parser<'a, '_, '_> {
             "_Generic" => self.parenthesized(|this| this.generic_selection(name.span)),
             "__builtin_offsetof" => self.parenthesized(Self::offset_of),
             "__builtin_types_compatible_p" => {
-                let same = matches!(self.list(Self::type_name)?[..], [a, b] if a.ty.matches(b.ty));
+                let same = matches!(self.list(Self::type_name)?[..], [a, b] if a.ty.is_same(b.ty));
                 Ok(self.check.constant(Type::INT, same.into(), name.span))
             }
             "__builtin_astype" | "__builtin_convertvector" => self.parenthesized(|this| {
@@ -248,7 +248,7 @@ impl<'a> Parser<'a, '_, '_> {
             let value = Some(self.assignment()?);
             match case {
                 None => default = value,
-                Some(case) if case.ty.matches(ty) => chosen = value,
+                Some(case) if case.ty.is_same(ty) => chosen = value,
                 Some(_) => {}
             }
         }

@@ -18,6 +18,8 @@ kernel void k(global int *out, constant int *table, const int n, float4 v, int4 
     p.b; //~ error: `struct pair` has no member `b`
     twice(1, 2); //~ error: `twice` takes 1 argument, not 2
     clz(v); //~ error: `clz` does not take (float4)
+    atomic_inc(table); //~ error: `atomic_inc` does not take (constant int *)
+    vstore4(v, 0, out); //~ warning: `global int *` is used as `global float *` without a cast
     as_long(n); //~ error: `int` and `long` are not numbers of the same size
     &v.x; //~ error: an element of a vector has no address
     ceilf(v.x); //~ warning: OpenCL C calls this function `ceil`

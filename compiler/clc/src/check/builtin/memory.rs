@@ -31,6 +31,11 @@ impl Transfer {
     }
 }
 
+/// The type that a pointer points to, if vectors can be made of it.
+fn standard_target(pointer: Expr) -> Option<Number> {
+    pointer.ty.target()?.ty.number().filter(|&number| number == number.standard())
+}
+
 impl<'a> Checker<'a, '_> {
     pub(super) fn memory_builtin(&mut self, call: Call<'a, '_>) -> Option<Result<Expr<'a>>> {
         if let Some(name) = call.name.text.strip_prefix("vload") {
@@ -56,40 +61,42 @@ impl<'a> Checker<'a, '_> {
         self.sequence(&statements, self.constant(Type::Void, 0, call.name.span))
     }
 
-    /// The address of the first element, and its type.
-    fn first_element(
-        &mut self,
-        call: Call<'a, '_>,
-        [offset, pointer]: [Expr<'a>; 2],
-        how: Transfer,
-    ) -> Result<(Expr<'a>, Number)> {
-        let element = pointer.ty.target().and_then(|target| target.ty.number());
-        let is_valid = |number: &Number| if how.is_half { number.bytes() == 2 } else { *number == number.standard() };
-        let number = element.filter(is_valid).ok_or_else(|| self.no_overload(call))?;
+    /// The address of the first element, which has the type `number`.
+    fn first_element(&mut self, [offset, pointer]: [Expr<'a>; 2], number: Number, how: Transfer) -> Result<Expr<'a>> {
+        let (value, target) = self.pointer(pointer)?;
+        let elements = if how.is_half && target.ty.size() == Some(number.bytes()) {
+            // Programs keep halves as `ushort` to do without `cl_khr_fp16`.
+            let halves = self.pointer_type(Qualified { ty: Type::Scalar(number), ..target }, pointer.span)?;
+            self.coerce(value, halves)?
+        } else {
+            self.pointer_to(value, Type::Scalar(number))?
+        };
         let offset = self.convert(offset, Type::ULONG)?;
-        let address = self.offset(pointer, offset, how.stride, call.name.span)?;
-        if !how.is_half {
-            return Ok((address, number));
-        }
-        let (_, target) = self.pointer(pointer)?;
-        let halves = self.pointer_type(Qualified { ty: Type::Scalar(Number::Half), ..target }, call.name.span)?;
-        Ok((self.coerce(address, halves)?, Number::Half))
+        self.offset(elements, offset, how.stride, pointer.span)
     }
 
     fn vector_load(&mut self, call: Call<'a, '_>, how: Transfer) -> Result<Expr<'a>> {
-        let args = self.exactly(call)?;
-        let (address, number) = self.first_element(call, args, how)?;
-        let shape = Shape { number: if how.is_half { Number::Float } else { number }, lanes: how.lanes };
-        self.intrinsic(Intrinsic::VectorLoad, &[address], shape.into(), call.name.span)
+        let [offset, pointer] = self.exactly(call)?;
+        let (stored, number) = match standard_target(pointer) {
+            _ if how.is_half => (Number::Half, Number::Float),
+            Some(number) => (number, number),
+            None => return Err(self.no_overload(call)),
+        };
+        let address = self.first_element([offset, pointer], stored, how)?;
+        self.intrinsic(Intrinsic::VectorLoad, &[address], Shape { number, lanes: how.lanes }.into(), call.name.span)
     }
 
     fn vector_store(&mut self, call: Call<'a, '_>, how: Transfer) -> Result<Expr<'a>> {
         let [value, offset, pointer] = self.exactly(call)?;
-        let (address, element) = self.first_element(call, [offset, pointer], how)?;
+        let given = value.ty.shape().map(|shape| shape.number);
+        let (stored, number) = match if value.ty.is_vector() { given } else { standard_target(pointer) } {
+            _ if how.is_half => (Number::Half, given.filter(|number| number.is_float()).unwrap_or(Number::Float)),
+            Some(number) => (number, number),
+            None => return Err(self.no_overload(call)),
+        };
+        let address = self.first_element([offset, pointer], stored, how)?;
         let first = self.dereference(address, pointer.span)?;
         self.check_writable(first, pointer.span)?;
-        let given = value.ty.shape().map(|shape| shape.number).filter(|number| number.is_float());
-        let number = if how.is_half { given.unwrap_or(Number::Float) } else { element };
         let value = self.convert(value, Shape { number, lanes: how.lanes }.into())?;
         let store = Intrinsic::VectorStore(how.rounding.unwrap_or(Rounding::Nearest));
         self.intrinsic(store, &[address, value], Type::Void, call.name.span)

@@ -10,6 +10,8 @@ mod memory;
 mod pipe;
 mod typed;
 
+use tandem_ir::Space;
+
 pub use self::compiler::is_compiler_builtin;
 use super::Checker;
 use super::call::type_list;
@@ -18,7 +20,7 @@ use crate::ast::{Expr, Intrinsic};
 use crate::diagnostics::{Reported, Result, wrong_count};
 use crate::emit::{Number, Role, Shape, Signature};
 use crate::lexer::Token;
-use crate::types::Type;
+use crate::types::{Qualified, Type};
 
 /// A call that is being checked.
 #[derive(Clone, Copy)]
@@ -71,8 +73,9 @@ impl<'a> Checker<'a, '_> {
 
     fn call_with(&mut self, name: &'a str, signature: &Signature, call: Call<'a, '_>) -> Result<Expr<'a>> {
         let Call { name: token, args } = call;
-        // These have room for the CPU device's largest group, which the emulator's far exceeds.
-        let is_collective = name.starts_with("work_group_") && !matches!(&name[11..], "barrier" | "broadcast");
+        // The library has room for a value from each work-item of the CPU device's largest group only.
+        let is_collective =
+            name.strip_prefix("work_group_").is_some_and(|rest| !matches!(rest, "barrier" | "broadcast"));
         if is_collective && self.dialect == Dialect::IntelFpga {
             return Err(self.error(token.span, format!("FPGA kernels cannot call `{name}`")));
         }
@@ -95,38 +98,52 @@ impl<'a> Checker<'a, '_> {
     /// Converts an argument; `None` if it does not fit its role.
     fn argument(&mut self, role: Role, generic: Option<Shape>, arg: Expr<'a>) -> Option<Result<Expr<'a>>> {
         let shape = role.shape(generic)?;
-        let given = arg.ty.target().map_or(arg.ty, |target| target.ty).shape();
-        let has_same_bits = given.is_some_and(|given| given.integer(true) == shape.integer(true));
         match (role, arg.ty) {
-            (Role::Pointer | Role::Out | Role::IntsOut, Type::Pointer(target)) => {
-                let is_writable = !target.qualifiers.is_read_only() || role == Role::Pointer;
-                (has_same_bits && given?.number.is_float() == shape.number.is_float() && is_writable).then_some(Ok(arg))
+            (Role::Pointer | Role::Out | Role::IntsOut, ty) => {
+                let qualifiers = ty.target()?.qualifiers;
+                let is_refused =
+                    qualifiers.space() == Space::Constant || (qualifiers.is_const && role != Role::Pointer);
+                (!is_refused).then(|| self.pointer_to(arg, shape.into()))
             }
-            (Role::Pointer | Role::Out | Role::IntsOut, _) => None,
-            (Role::Mask, Type::Vector(number, _)) => (has_same_bits && !number.is_float()).then_some(Ok(arg)),
+            (Role::Mask, Type::Vector(number, lanes)) => {
+                (!number.is_float() && Shape { number, lanes }.integer(true) == shape).then_some(Ok(arg))
+            }
             (Role::Mask, ty) => (ty.is_integer() && shape.lanes == 1).then(|| self.condition(arg)),
             (_, Type::Scalar(_)) => Some(self.convert(arg, shape.into())),
             _ => (arg.ty == shape.into()).then_some(Ok(arg)),
         }
     }
+
+    /// Takes a pointer as one to `ty`, with a warning if it points to something unlike that.
+    fn pointer_to(&mut self, pointer: Expr<'a>, ty: Type<'a>) -> Result<Expr<'a>> {
+        let (pointer, target) = self.pointer(pointer)?;
+        let wanted = self.pointer_type(Qualified { ty, ..target }, pointer.span)?;
+        self.convert(pointer, wanted)
+    }
 }
 
-/// The generic type that the arguments stand for. Where Clang would find scalars of mixed types ambiguous,
-/// this applies the usual arithmetic conversions.
+/// The generic type that the arguments stand for.
 fn deduce(signature: &Signature, args: &[Expr]) -> Option<Shape> {
-    let with_roles = || signature.params.iter().zip(args);
-    if let Some((_, pointer)) = with_roles().find(|(role, _)| **role == Role::Pointer) {
-        return pointer.ty.target()?.ty.shape().filter(|&shape| signature.accepts(shape));
+    let types_in = |role| signature.params.iter().zip(args).filter(move |pair| *pair.0 == role).map(|pair| pair.1.ty);
+    let target_in = |role| types_in(role).next()?.target()?.ty.shape();
+    let accepted = |shape: &Shape| signature.accepts(*shape);
+    if signature.params.contains(&Role::Pointer) {
+        // A pointer to anything else is taken as one to the operand's type, as Clang does.
+        return target_in(Role::Pointer)
+            .filter(accepted)
+            .or_else(|| types_in(Role::Generic).next()?.shape().filter(accepted));
     }
-    let types = || with_roles().filter(|(role, _)| **role == Role::Generic).map(|(_, arg)| arg.ty);
-    if let Some(vector) = types().find(|ty| ty.is_vector()) {
-        return vector.shape().filter(|&shape| signature.accepts(shape));
+    if let Some(vector) = types_in(Role::Generic).find(|ty| ty.is_vector()) {
+        return vector.shape().filter(accepted);
     }
-    let out = with_roles().find(|(role, _)| **role == Role::Out).and_then(|(_, arg)| arg.ty.target()?.ty.number());
-    let common = |a: Option<_>, b| a.zip(b).map(|(a, b)| if a == b { a } else { Number::common(a, b) });
-    let number = out.or(types().map(Type::number).reduce(common)?)?;
-    let masks = with_roles().filter(|(role, _)| matches!(role, Role::Mask | Role::Ints));
-    let lanes = masks.filter_map(|(_, arg)| arg.ty.shape()).map(|shape| shape.lanes).max().unwrap_or(1);
-    let candidates = [number, number.standard().promoted(), Number::Float];
-    candidates.into_iter().map(|number| Shape { number, lanes }).find(|&shape| signature.accepts(shape))
+    let lanes = types_in(Role::Mask).chain(types_in(Role::Ints)).find_map(Type::shape).map_or(1, |shape| shape.lanes);
+    let numbers: Vec<_> = types_in(Role::Generic).map(Type::number).collect::<Option<_>>()?;
+    // Where Clang would find scalars of mixed types ambiguous, this applies the usual arithmetic conversions.
+    let common = numbers.iter().copied().reduce(|a, b| if a == b { a } else { a.common(b) })?;
+    let stored = target_in(Role::Out).map(|shape| shape.number);
+    let preferred = stored.into_iter().chain([common, common.standard().promoted(), Number::Float]);
+    // `mad24(x, sizeof(int), y)` takes no `ulong`, so the other arguments decide.
+    let others = numbers.iter().filter(|_| !common.is_float()).map(|number| number.standard().promoted());
+    let last_resort = (common == Number::ULONG).then_some(Number::UINT);
+    preferred.chain(others).chain(last_resort).map(|number| Shape { number, lanes }).find(accepted)
 }
