@@ -257,6 +257,16 @@ pub struct Item<'a> {
     pub value: Expr<'a>,
 }
 
+impl Item<'_> {
+    pub fn size(&self) -> u64 {
+        self.value.ty.size().unwrap_or(0)
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset.saturating_add(self.size())
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Label(pub u32);
 

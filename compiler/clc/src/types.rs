@@ -35,8 +35,8 @@ pub struct Qualifiers {
     pub is_const: bool,
     pub is_volatile: bool,
     pub is_restrict: bool,
-    /// What an `aligned` attribute asked for, or 0.
-    pub align: u32,
+    /// What `aligned` attributes put in place of the type's own alignment.
+    pub align: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -114,7 +114,7 @@ impl Qualifiers {
 
 impl Qualified<'_> {
     pub fn align(&self) -> u32 {
-        self.ty.align().max(self.qualifiers.align)
+        self.qualifiers.align.unwrap_or_else(|| self.ty.align())
     }
 }
 

@@ -8,6 +8,9 @@ kernel void vectors(global int *out, int one) {
     check(all(v.wzyx == (int4)(4, 3, 2, 1)) && v.hi.lo == 3 && all(v.odd == v.s13) && v.b == 3 && v[one] == 2);
     check(all((v > 2) == (int4)(0, 0, -1, -1)) && all(!v == 0) && all((v && v - 1) == (int4)(0, -1, -1, -1)));
     check(all((v > 2 ? v : 9) == (int4)(9, 9, 3, 4)) && all((int2)true == -1));
+    bool holds = one;
+    int2 assigned = holds;
+    check(assigned.y == -1 && ((float2)holds).y == -1 && ((int2)(holds)).y == 1 && ((int2)(0) + holds).y == 1);
     v.xw = v.wx, v.lo.y += 5, v[2 * one] = 0, v++;
     check(all(v == (int4)(5, 8, 1, 2)));
     int3 in_memory[2] = {0};

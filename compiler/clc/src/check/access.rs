@@ -87,7 +87,7 @@ impl<'a> Checker<'a, '_> {
         let (mut ty, mut qualifiers, mut offset) = (base.ty, base.object.unwrap_or(temporary), 0);
         for (_, field) in self.member_path(base.ty, name)? {
             (ty, offset) = (field.ty.ty, offset + field.offset);
-            qualifiers = Qualifiers { align: 0, ..qualifiers }.union(field.ty.qualifiers);
+            qualifiers = Qualifiers { align: None, ..qualifiers }.union(field.ty.qualifiers);
         }
         self.node(ExprKind::Member(base, offset), ty, Some(qualifiers), name.span)
     }

@@ -1,6 +1,6 @@
 //! What the attributes of a declaration do to its type, and which of them go together.
 
-use super::Checker;
+use super::{Checker, Declared, Storage};
 use crate::diagnostics::Result;
 use crate::emit::{Number, Shape};
 use crate::hints::Subject;
@@ -34,12 +34,24 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    pub fn apply_alignment(&mut self, qualifiers: &mut Qualifiers, attributes: &[Attribute]) -> Result<()> {
+    /// The greatest alignment that these attributes ask for.
+    pub(super) fn asked_alignment(&mut self, attributes: &[Attribute]) -> Result<Option<u32>> {
+        let mut greatest = None;
         for attribute in attributes.iter().filter(|attribute| attribute.name == "aligned") {
             let bytes = attribute.int(0).unwrap_or(LARGEST_ALIGNMENT);
-            let valid = u32::try_from(bytes).ok().filter(|bytes| bytes.is_power_of_two());
-            let fault = || format!("an alignment must be a power of two, not {bytes}");
-            qualifiers.align = qualifiers.align.max(valid.ok_or_else(|| self.error(attribute.span, fault()))?);
+            let Some(align) = u32::try_from(bytes).ok().filter(|bytes| bytes.is_power_of_two()) else {
+                return Err(self.error(attribute.span, format!("an alignment must be a power of two, not {bytes}")));
+            };
+            greatest = greatest.max(Some(align));
+        }
+        Ok(greatest)
+    }
+
+    /// Only a typedef can lower an alignment.
+    pub fn apply_alignment(&mut self, declared: &mut Declared<'a>) -> Result<()> {
+        if let Some(asked) = self.asked_alignment(&declared.attributes)? {
+            let is_typedef = declared.storage == Some(Storage::Typedef);
+            declared.ty.qualifiers.align = Some(if is_typedef { asked } else { asked.max(declared.ty.align()) });
         }
         Ok(())
     }

@@ -43,6 +43,15 @@ impl<'a> Checker<'a, '_> {
         self.make(ExprKind::Convert(value), to, value.span)
     }
 
+    /// A scalar that is cast or assigned to a vector. There `true` is -1, as the result of a comparison is.
+    fn splat(&mut self, mut value: Expr<'a>, to: Type<'a>) -> Result<Expr<'a>> {
+        if value.ty == Type::BOOL {
+            let one = self.coerce(value, Type::INT)?;
+            value = self.make(ExprKind::Negate(one), Type::INT, value.span)?;
+        }
+        self.coerce(value, to)
+    }
+
     pub(super) fn is_null(&mut self, value: Expr<'a>) -> bool {
         match value.ty {
             Type::Pointer(target) => target.ty == Type::Void && matches!(value.kind, ExprKind::Const(0)),
@@ -56,7 +65,8 @@ impl<'a> Checker<'a, '_> {
         let (from, span) = (value.ty, value.span);
         match (from, to) {
             _ if from == to => return Ok(value),
-            (Type::Scalar(_), Type::Scalar(_) | Type::Vector(..)) | (Type::Pointer(_), Type::Scalar(Number::Bool)) => {}
+            (Type::Scalar(_), Type::Vector(..)) => return self.splat(value, to),
+            (Type::Scalar(_), Type::Scalar(_)) | (Type::Pointer(_), Type::Scalar(Number::Bool)) => {}
             (_, Type::Pointer(_) | Type::Event | Type::Reservation) if self.is_null(value) => {
                 return Ok(self.constant(to, 0, span));
             }
@@ -85,12 +95,8 @@ impl<'a> Checker<'a, '_> {
             (_, Type::Pointer(_) | Type::Event | Type::Reservation) if self.is_null(value) => {
                 return Ok(self.constant(to, 0, span));
             }
-            // As a vector, `true` has every bit set.
-            (Type::Scalar(Number::Bool), Type::Vector(number, _)) if !number.is_float() => {
-                let ones = self.coerce(value, to)?;
-                return self.make(ExprKind::Negate(ones), to, span);
-            }
-            (Type::Scalar(_), Type::Scalar(_) | Type::Vector(..)) => true,
+            (Type::Scalar(_), Type::Vector(..)) => return self.splat(value, to),
+            (Type::Scalar(_), Type::Scalar(_)) => true,
             (Type::Pointer(a), Type::Pointer(b)) => {
                 let (a, b) = (a.qualifiers.space(), b.qualifiers.space());
                 space_converts(a, b) || space_converts(b, a)
@@ -143,7 +149,8 @@ impl<'a> Checker<'a, '_> {
         if let [only] = *parts
             && !only.ty.is_vector()
         {
-            return self.cast(only, ty, span);
+            let element = self.cast(only, Type::Scalar(number), span)?;
+            return self.coerce(element, ty);
         }
         let (mut values, mut count) = (Vec::with_capacity(parts.len()), 0);
         for &part in parts {

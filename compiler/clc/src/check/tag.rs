@@ -15,22 +15,19 @@ use crate::types::{Field, Layout, Qualified, Qualifiers, Record, Type};
 impl<'a> Checker<'a, '_> {
     /// The struct or union behind a tag, which may be empty. If `declares`, tags of outer scopes do not count.
     pub fn record(&mut self, tag: Token<'a>, is_union: bool, declares: bool) -> Result<&'a Record<'a>> {
-        match if declares { self.tags.find_innermost(tag.text) } else { self.tags.find(tag.text) } {
-            Some(known) => match known.meaning {
-                Type::Record(record) if record.is_union == is_union => Ok(record),
-                _ => Err(self.log.conflict(
-                    tag.span,
-                    format!("`{}` is the tag of another kind of type", tag.text),
-                    known.span,
-                )),
-            },
-            None => {
-                let record =
-                    &*self.arena.alloc(Record { is_union, name: Cell::new(tag.text), layout: Cell::new(None) });
-                if !tag.text.is_empty() {
-                    self.tags.bind(tag.text, tag.span, Type::Record(record));
-                }
-                Ok(record)
+        let known = if declares { self.tags.find_innermost(tag.text) } else { self.tags.find(tag.text) };
+        let Some(known) = known else {
+            let record = &*self.arena.alloc(Record { is_union, name: Cell::new(tag.text), layout: Cell::new(None) });
+            if !tag.text.is_empty() {
+                self.tags.bind(tag.text, tag.span, Type::Record(record));
+            }
+            return Ok(record);
+        };
+        match known.meaning {
+            Type::Record(record) if record.is_union == is_union => Ok(record),
+            _ => {
+                let message = format!("`{}` is the tag of another kind of type", tag.text);
+                Err(self.log.conflict(tag.span, message, known.span))
             }
         }
     }
@@ -45,8 +42,7 @@ impl<'a> Checker<'a, '_> {
         if record.layout.get().is_some() {
             return Err(self.error(span, format!("`{}` is defined twice", Type::Record(record))));
         }
-        let mut whole = Qualifiers { align: 1, ..Qualifiers::default() };
-        self.apply_alignment(&mut whole, attributes)?;
+        let mut align = self.asked_alignment(attributes)?.unwrap_or(1);
         let (mut fields, mut names, mut size) = (Vec::with_capacity(members.len()), FxHashMap::default(), 0u64);
         for (index, member) in members.iter().enumerate() {
             let Declared { name, ty, .. } = *member;
@@ -54,17 +50,22 @@ impl<'a> Checker<'a, '_> {
                 return Err(self.log.conflict(member.span, format!("there are two members called `{name}`"), earlier));
             }
             let bytes = self.member_size(member, index + 1 == members.len())?;
-            let is_packed = [attributes, &member.attributes].iter().any(|list| hints::find(list, "packed").is_some());
-            let align = if is_packed { ty.qualifiers.align.max(1) } else { ty.align() };
-            let align = align.min(self.packing.unwrap_or(align));
-            let offset = if record.is_union { 0 } else { size.next_multiple_of(align.into()) };
-            (size, whole.align) = (size.max(offset + bytes), whole.align.max(align));
+            let own = self.member_alignment(member, hints::find(attributes, "packed").is_some())?;
+            let offset = if record.is_union { 0 } else { size.next_multiple_of(own.into()) };
+            (size, align) = (size.max(offset + bytes), align.max(own));
             fields.push(Field { name, ty, offset });
         }
         let depth = 1 + fields.iter().map(|field| field.ty.ty.depth()).max().unwrap_or(0);
-        let (fields, size) = (self.arena.alloc_slice_copy(&fields), size.next_multiple_of(whole.align.into()));
-        record.layout.set(Some(self.arena.alloc(Layout { fields, size, align: whole.align, depth })));
+        let (fields, size) = (self.arena.alloc_slice_copy(&fields), size.next_multiple_of(align.into()));
+        record.layout.set(Some(self.arena.alloc(Layout { fields, size, align, depth })));
         self.within_limits(Type::Record(record), span).map(drop)
+    }
+
+    /// Packing overrides the alignment of a member's type, but not an attribute of the member itself.
+    fn member_alignment(&mut self, member: &Declared<'a>, is_record_packed: bool) -> Result<u32> {
+        let is_packed = is_record_packed || hints::find(&member.attributes, "packed").is_some();
+        let align = if is_packed { self.asked_alignment(&member.attributes)?.unwrap_or(1) } else { member.ty.align() };
+        Ok(align.min(self.packing.unwrap_or(align)))
     }
 
     fn member_size(&mut self, member: &Declared<'a>, is_last: bool) -> Result<u64> {

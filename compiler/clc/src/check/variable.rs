@@ -46,6 +46,12 @@ impl<'a> Checker<'a, '_> {
         Ok((self.variable(variable, span)?, Stmt::Initialize(variable)))
     }
 
+    /// A value of an array, struct or union whose bytes are all zero.
+    pub fn zeros(&mut self, ty: Type<'a>, span: Span) -> Result<Expr<'a>> {
+        let variable = self.new_variable(("", span), ty.into(), None, &[]);
+        self.node(ExprKind::CompoundLiteral(variable), ty, Some(Qualifiers::of(Space::Private)), span)
+    }
+
     pub fn declare_variable(&mut self, declared: &Declared<'a>, has_initializer: bool) -> Result<&'a Variable<'a>> {
         let Declared { name, span, mut ty, storage, .. } = *declared;
         let is_defined = has_initializer || storage != Some(Storage::Extern);
@@ -145,6 +151,9 @@ impl<'a> Checker<'a, '_> {
         variable.ty.set(Qualified { ty, qualifiers });
         if let Some(id) = variable.global {
             self.program.define_global(id, ty, items).map_err(|(span, message)| self.error(span, message))?;
+        } else if let Some(beyond) = items.iter().find(|item| Some(item.end()) > ty.size()) {
+            let message = "a flexible array member of a private variable cannot be initialised";
+            return Err(self.error(beyond.value.span, message));
         }
         variable.initializer.set(Some(self.arena.alloc_slice_copy(items)));
         if let [Item { value, .. }] = *items
@@ -158,8 +167,8 @@ impl<'a> Checker<'a, '_> {
         Ok(())
     }
 
-    /// An expression of numbers alone, reduced to its value.
-    fn fold(&mut self, value: Expr<'a>) -> Result<Option<Expr<'a>>> {
+    /// An expression of numbers alone reduced to its value, if that is known while compiling.
+    pub fn fold(&mut self, value: Expr<'a>) -> Result<Option<Expr<'a>>> {
         let Some(lanes) = self.program.evaluate(value) else { return Ok(None) };
         let Type::Vector(number, _) = value.ty else {
             return Ok(Some(self.constant(value.ty, lanes[0].bits, value.span)));

@@ -63,16 +63,18 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn static_data(&mut self, ty: Type, items: &[Item<'a>]) -> Result<Global, Fault> {
         let mut data = Global { size: ty.size().unwrap_or(0), ..Global::default() };
         items.iter().try_for_each(|item| self.write_item(&mut data, item))?;
+        // A flexible array member adds to the size of its struct.
+        data.size = data.size.max(data.init.len() as u64);
         Ok(data)
     }
 
-    fn write_item(&mut self, data: &mut Global, &Item { offset, value }: &Item<'a>) -> Result<(), Fault> {
-        let size = value.ty.size().unwrap_or(0);
-        if offset.saturating_add(size) > limits::INITIALIZED_BYTES {
+    fn write_item(&mut self, data: &mut Global, item: &Item<'a>) -> Result<(), Fault> {
+        let Item { offset, value } = *item;
+        if item.end() > limits::INITIALIZED_BYTES {
             let message = format!("an initialiser can reach {} MiB at most", limits::INITIALIZED_BYTES >> 20);
             return Err((value.span, message));
         }
-        let range = offset as usize..(offset + size) as usize;
+        let range = offset as usize..item.end() as usize;
         if range.start < data.init.len() {
             data.relocations.retain(|earlier| !range.contains(&(earlier.offset as usize)));
         }
@@ -82,11 +84,11 @@ impl<'a> Lowerer<'a, '_> {
             let source = self.constant_object(value).ok_or_else(|| not_constant(value))?;
             room.iter_mut().zip(source.init.iter().chain(std::iter::repeat(&0))).for_each(|(to, from)| *to = *from);
             let moved = |&old: &Relocation| Relocation { offset: offset + old.offset, ..old };
-            data.relocations.extend(source.relocations.iter().map(moved));
+            data.relocations.extend(source.relocations.iter().filter(|old| old.offset < item.size()).map(moved));
             return Ok(());
         }
         let number = value.ty.shape().map(|shape| shape.number);
-        let width = number.map_or(size, |number| number.bytes()) as usize;
+        let width = number.map_or(item.size(), |number| number.bytes()) as usize;
         for (lane, room) in self.value(value).into_iter().zip(room.chunks_mut(width)) {
             let stored =
                 number.map_or(lane, |number| self.emit.convert(lane, number, number.standard(), Conversion::default()));

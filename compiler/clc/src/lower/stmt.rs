@@ -159,7 +159,7 @@ impl<'a> Lowerer<'a, '_> {
 
     fn initialize_parts(&mut self, variable: &'a Variable<'a>, address: Address) {
         let (ty, items) = (variable.ty.get().ty, variable.items());
-        let (size, bytes) = (ty.size().unwrap_or(0), |item: &Item| item.value.ty.size().unwrap_or(0));
+        let size = ty.size().unwrap_or(0);
         self.at(variable.span);
         if items.len() > MOST_STORES
             && items.iter().all(|item| item.value.is_literal)
@@ -169,8 +169,8 @@ impl<'a> Lowerer<'a, '_> {
             let pointer = self.emit.global(table);
             return self.copy(address, Address { pointer, mem: Space::Constant.into() }, ty);
         }
-        let is_ordered = items.windows(2).all(|pair| pair[0].offset + bytes(&pair[0]) <= pair[1].offset);
-        let clears = !is_ordered || items.iter().map(bytes).sum::<u64>() < size;
+        let is_ordered = items.windows(2).all(|pair| pair[0].end() <= pair[1].offset);
+        let clears = !is_ordered || items.iter().map(Item::size).sum::<u64>() < size;
         if clears {
             let code = &mut self.emit.code;
             let args = [address.pointer, code.constant(ir::Type::I8, 0), code.constant(ir::Type::I64, size)];

@@ -48,7 +48,7 @@ impl<'a> Parser<'a, '_, '_> {
                 Step::Function(params) => declared.params = Some(params),
             }
         }
-        self.check.apply_alignment(&mut declared.ty.qualifiers, &declared.attributes)?;
+        self.check.apply_alignment(&mut declared)?;
         Ok(declared)
     }
 

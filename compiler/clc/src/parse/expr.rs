@@ -264,6 +264,7 @@ impl<'a> Parser<'a, '_, '_> {
         let member = self.check.member(object, name)?;
         let part = self.postfix(member)?;
         let address = self.check.address_of(part, span)?;
-        self.check.cast(address, Type::ULONG, span)
+        let offset = self.check.cast(address, Type::ULONG, span)?;
+        Ok(self.check.fold(offset)?.unwrap_or(offset))
     }
 }

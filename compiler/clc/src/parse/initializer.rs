@@ -3,7 +3,17 @@
 use super::Parser;
 use crate::ast::{Expr, ExprKind, Item};
 use crate::diagnostics::Result;
+use crate::emit::Number;
+use crate::limits;
+use crate::source::Span;
 use crate::types::Type;
+
+/// An element or a field.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    ty: Type<'a>,
+    offset: u64,
+}
 
 /// A place within an array, struct or union.
 #[derive(Clone, Copy)]
@@ -14,19 +24,20 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    fn at_start((ty, offset): (Type<'a>, u64)) -> Self {
+    fn at_start(Part { ty, offset }: Part<'a>) -> Self {
         Self { ty, offset, index: 0 }
     }
 
-    /// The type and offset of the current element or field; `None` past the last.
-    fn current(&self) -> Option<(Type<'a>, u64)> {
+    /// `None` past the last part.
+    fn current(&self) -> Option<Part<'a>> {
         match self.ty {
             Type::Array(element, length) if length.is_none_or(|length| self.index < length) => {
-                Some((*element, self.offset.saturating_add(self.index.saturating_mul(element.size()?))))
+                let skipped = self.index.saturating_mul(element.size()?);
+                Some(Part { ty: *element, offset: self.offset.saturating_add(skipped) })
             }
             Type::Record(record) => {
-                let field = record.fields().get(self.index as usize).filter(|field| field.ty.ty.size().is_some())?;
-                Some((field.ty.ty, self.offset + field.offset))
+                let field = record.fields().get(self.index as usize)?;
+                Some(Part { ty: field.ty.ty, offset: self.offset.saturating_add(field.offset) })
             }
             _ => None,
         }
@@ -38,6 +49,15 @@ impl<'a> Cursor<'a> {
             _ => self.index + 1,
         };
     }
+}
+
+/// The elements that `[2 ... 5]` or `[2]` names.
+struct Range {
+    /// The place of the array's cursor in the path.
+    depth: usize,
+    /// How many elements follow the first.
+    repeats: u64,
+    stride: u64,
 }
 
 /// Whether a value initialises the whole of an object, not just its first part.
@@ -72,20 +92,25 @@ impl<'a> Parser<'a, '_, '_> {
         let length = self.nested(|this| match ty {
             _ if this.at("}") => Ok(0),
             Type::Vector(number, lanes) => {
-                let mut parts = vec![this.assignment()?];
-                while this.eat(",") && !this.at("}") {
-                    parts.push(this.assignment()?);
-                }
-                let given: usize = parts.iter().map(|part| part.ty.shape().map_or(1, |shape| shape.lanes.into())).sum();
-                parts.extend((given..lanes.into()).map(|_| this.check.constant(Type::Scalar(number), 0, span)));
-                let value = this.check.vector_literal(ty, &parts, span)?;
+                let value = this.vector_elements(number, lanes, span)?;
                 this.put(value, ty, offset, items)
             }
-            _ if ty.is_aggregate() => this.fill_parts(Cursor::at_start((ty, offset)), items),
+            _ if ty.is_aggregate() => this.fill_parts(Cursor::at_start(Part { ty, offset }), items),
             _ => this.fill(ty, offset, items).inspect(|_| _ = this.eat(",")),
         })?;
         self.expect("}")?;
         Ok(length)
+    }
+
+    /// The list inside the braces of a vector. Elements that it leaves out are zero.
+    fn vector_elements(&mut self, number: Number, lanes: u8, span: Span) -> Result<Expr<'a>> {
+        let mut parts = vec![self.assignment()?];
+        while self.eat(",") && !self.at("}") {
+            parts.push(self.assignment()?);
+        }
+        let given: usize = parts.iter().map(|part| part.ty.shape().map_or(1, |shape| shape.lanes.into())).sum();
+        parts.extend((given..lanes.into()).map(|_| self.check.constant(Type::Scalar(number), 0, span)));
+        self.check.vector_literal(Type::Vector(number, lanes), &parts, span)
     }
 
     fn put(&mut self, value: Expr<'a>, ty: Type<'a>, offset: u64, items: &mut Vec<Item<'a>>) -> Result<u64> {
@@ -110,7 +135,7 @@ impl<'a> Parser<'a, '_, '_> {
         let (mut path, mut length) = (vec![whole], 0);
         loop {
             let span = self.peek().span;
-            let repeats = if self.at(".") || self.at("[") { self.designation(&mut path)? } else { 0 };
+            let ranges = self.designation(&mut path)?;
             let Some(part) = next_part(&mut path) else {
                 self.check.log.warn(span, format!("this initialiser has too many values for `{}`", whole.ty));
                 self.skip_to_closing("{", "}");
@@ -118,7 +143,11 @@ impl<'a> Parser<'a, '_, '_> {
             };
             let first_item = items.len();
             if self.at("{") {
-                self.fill(part.0, part.1, items)?;
+                let is_overridden = path[0].index < length && part.ty.is_aggregate() && part.ty.size().is_some();
+                if is_overridden {
+                    items.push(Item { offset: part.offset, value: self.check.zeros(part.ty, span)? });
+                }
+                self.fill(part.ty, part.offset, items)?;
             } else {
                 let value = self.assignment()?;
                 if length == 0 && matches!(whole.ty, Type::Array(..)) && fills(value, whole.ty) {
@@ -127,11 +156,9 @@ impl<'a> Parser<'a, '_, '_> {
                 }
                 self.put_in_first_part(value, part, &mut path, items)?;
             }
-            let last = path.len() - 1;
-            self.repeat(items, first_item, repeats, part.0.size().unwrap_or(0))?;
-            path[last].index += repeats;
+            ranges.iter().rev().try_for_each(|range| self.repeat(range, &mut path, items, first_item))?;
             length = length.max(path[0].index + 1);
-            path[last].advance();
+            path.last_mut().into_iter().for_each(Cursor::advance);
             if !self.eat(",") || self.at("}") {
                 return Ok(length);
             }
@@ -141,67 +168,77 @@ impl<'a> Parser<'a, '_, '_> {
     fn put_in_first_part(
         &mut self,
         value: Expr<'a>,
-        mut part: (Type<'a>, u64),
+        mut part: Part<'a>,
         path: &mut Vec<Cursor<'a>>,
         items: &mut Vec<Item<'a>>,
     ) -> Result<u64> {
-        while !fills(value, part.0)
+        while !fills(value, part.ty)
             && let Some(inner) = Cursor::at_start(part).current()
         {
             path.push(Cursor::at_start(part));
             part = inner;
         }
-        self.put(value, part.0, part.1, items)
+        self.put(value, part.ty, part.offset, items)
     }
 
-    /// Copies the items from `first` on into the following elements.
-    fn repeat(&mut self, items: &mut Vec<Item<'a>>, first: usize, repeats: u64, stride: u64) -> Result<()> {
-        let count = items.len() - first;
-        if repeats.saturating_mul(count as u64) + items.len() as u64 > crate::limits::TOKENS as u64 {
+    /// Copies the items from `first` on into the rest of a range, and moves to its last element.
+    fn repeat(&mut self, range: &Range, path: &mut [Cursor], items: &mut Vec<Item<'a>>, first: usize) -> Result<()> {
+        let copies = range.repeats.saturating_mul((items.len() - first) as u64);
+        if copies.saturating_add(items.len() as u64) > limits::TOKENS as u64 {
             return Err(self.error(self.peek().span, "this range initialises too many elements"));
         }
-        for index in first..first + count * repeats as usize {
-            items.push(Item { offset: items[index].offset + stride, ..items[index] });
+        for index in first..first + copies as usize {
+            items.push(Item { offset: items[index].offset.saturating_add(range.stride), ..items[index] });
+        }
+        path[range.depth].index += range.repeats;
+        for inner in &mut path[range.depth + 1..] {
+            inner.offset = inner.offset.saturating_add(range.repeats.saturating_mul(range.stride));
         }
         Ok(())
     }
 
-    /// Moves to the part that `.x[2] =` names. Gives how many more elements a range such as `[2 ... 5]` covers.
-    fn designation(&mut self, path: &mut Vec<Cursor<'a>>) -> Result<u64> {
-        let mut cursor = path[0];
+    /// Moves to the part that `.x[2] =` names, if that comes next. Gives the ranges on the way there.
+    fn designation(&mut self, path: &mut Vec<Cursor<'a>>) -> Result<Vec<Range>> {
+        let (mut cursor, mut ranges) = (path[0], Vec::new());
+        if !self.at(".") && !self.at("[") {
+            return Ok(ranges);
+        }
         path.clear();
-        loop {
-            let (token, mut repeats) = (self.next(), 0);
-            if token.text == "." {
+        while self.at(".") || self.at("[") {
+            if self.eat(".") {
                 let name = self.name()?;
-                for (index, ty) in self.check.member_path(cursor.ty, name)? {
-                    cursor.index = index as u64;
-                    path.push(cursor);
-                    cursor = Cursor::at_start((ty.ty.ty, cursor.offset + ty.offset));
+                for (index, field) in self.check.member_path(cursor.ty, name)? {
+                    path.push(Cursor { index: index as u64, ..cursor });
+                    cursor =
+                        Cursor::at_start(Part { ty: field.ty.ty, offset: cursor.offset.saturating_add(field.offset) });
                 }
             } else {
-                let first = self.integer()?;
-                let last = if self.eat("...") { self.integer()? } else { first };
-                self.expect("]")?;
-                let length = if let Type::Array(_, length) = cursor.ty { length.unwrap_or(u32::MAX.into()) } else { 0 };
-                cursor.index = first as u64;
-                let Some(part) = cursor.current().filter(|_| 0 <= first && first <= last && last < length.into())
-                else {
-                    return Err(self.error(token.span, format!("`{}` has no element {last}", cursor.ty)));
-                };
-                repeats = (last - first) as u64;
+                let (part, repeats) = self.element_designator(&mut cursor)?;
+                ranges.push(Range { depth: path.len(), repeats, stride: part.ty.size().unwrap_or(0) });
                 path.push(cursor);
                 cursor = Cursor::at_start(part);
             }
-            if repeats > 0 || !(self.at(".") || self.at("[")) {
-                return self.expect("=").map(|_| repeats);
-            }
+        }
+        self.expect("=").map(|_| ranges)
+    }
+
+    /// Moves to the first element that `[2]` or `[2 ... 5]` names. Gives that, and how many more there are.
+    fn element_designator(&mut self, cursor: &mut Cursor<'a>) -> Result<(Part<'a>, u64)> {
+        let span = self.expect("[")?;
+        let first = self.integer()?;
+        let last = if self.eat("...") { self.integer()? } else { first };
+        self.expect("]")?;
+        let length = if let Type::Array(_, length) = cursor.ty { length.unwrap_or(u32::MAX.into()) } else { 0 };
+        cursor.index = first as u64;
+        match cursor.current().filter(|_| 0 <= first && first <= last && last < length.into()) {
+            Some(part) => Ok((part, (last - first) as u64)),
+            None => Err(self.error(span, format!("`{}` has no element {last}", cursor.ty))),
         }
     }
 }
 
 /// Leaves the parts that are full, and gives the next one to fill.
-fn next_part<'a>(path: &mut Vec<Cursor<'a>>) -> Option<(Type<'a>, u64)> {
+fn next_part<'a>(path: &mut Vec<Cursor<'a>>) -> Option<Part<'a>> {
     while path.len() > 1 && path.last()?.current().is_none() {
         path.pop();
         path.last_mut()?.advance();

@@ -39,6 +39,8 @@ pub fn find(name: &str) -> Option<(&'static [&'static str], &'static str)> {
         "__builtin_bitreverse64" => {
             (X, "({ ulong __w = (x); upsample(__builtin_bitreverse32(__w), __builtin_bitreverse32(__w >> 32)); })")
         }
+        "__builtin_rotateright8" => (XY, "__builtin_rotateleft8(x, -(y))"),
+        "__builtin_rotateright16" => (XY, "__builtin_rotateleft16(x, -(y))"),
         "__builtin_rotateright32" => (XY, "__builtin_rotateleft32(x, -(y))"),
         "__builtin_rotateright64" => (XY, "__builtin_rotateleft64(x, -(y))"),
         "__builtin_nontemporal_load" => (X, "(*(x))"),

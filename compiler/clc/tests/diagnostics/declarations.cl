@@ -22,6 +22,7 @@ kernel void k(int n) {
     int varying[n]; //~ error: the length of an array must be known while compiling
     varying[0] = 1;
     local int shared = 0; //~ error: a `local` variable cannot have an initialiser
+    struct { int count, items[]; } list = {1, {2}}; //~ error: a flexible array member of a private variable cannot be initialised
     float n; //~ error: `n` is declared twice
     real x = 1; //~ error: `real` is not a type
     x++;

@@ -4,7 +4,7 @@ use super::Call;
 use crate::ast::{Expr, ExprKind, Intrinsic, Node};
 use crate::check::Checker;
 use crate::diagnostics::Result;
-use crate::emit::{Number, Shape, Signature};
+use crate::emit::{Number, Role, Shape, Signature};
 use crate::types::Type;
 
 enum Builtin<'n> {
@@ -20,8 +20,8 @@ enum Builtin<'n> {
     ShuffleVector,
     Constant(Number, f64),
     SwapBytes(Number),
-    /// A built-in of OpenCL C that counts bits.
-    Count(&'n str, Number),
+    /// A built-in of OpenCL C, with the type of its argument and that of its result.
+    Retyped(&'n str, Number, Number),
     /// A built-in of OpenCL C, with its arguments converted to one type.
     Standard(&'n str, Option<Number>),
 }
@@ -45,22 +45,33 @@ fn find(name: &str) -> Option<Builtin<'_>> {
         "bswap16" => Builtin::SwapBytes(unsigned(16)),
         "bswap32" => Builtin::SwapBytes(Number::UINT),
         "bswap64" => Builtin::SwapBytes(Number::ULONG),
-        "clz" | "ctz" | "popcount" => Builtin::Count(name, Number::UINT),
+        "clz" | "ctz" | "popcount" => Builtin::Retyped(name, Number::UINT, Number::INT),
         "clzl" | "ctzl" | "popcountl" | "clzll" | "ctzll" | "popcountll" => {
-            Builtin::Count(name.trim_end_matches('l'), Number::ULONG)
+            Builtin::Retyped(name.trim_end_matches('l'), Number::ULONG, Number::INT)
         }
+        "abs" => Builtin::Retyped("abs", Number::INT, Number::INT),
+        "labs" | "llabs" => Builtin::Retyped("abs", Number::LONG, Number::LONG),
+        "rotateleft8" => Builtin::Standard("rotate", Some(unsigned(8))),
+        "rotateleft16" => Builtin::Standard("rotate", Some(unsigned(16))),
         "rotateleft32" => Builtin::Standard("rotate", Some(Number::UINT)),
         "rotateleft64" => Builtin::Standard("rotate", Some(Number::ULONG)),
+        _ if is_maths(name) => Builtin::Standard(name, Some(Number::Double)),
         _ if Signature::of(name).is_some_and(|signature| signature.is_generic()) => Builtin::Standard(name, None),
         _ => Builtin::Standard(float_function(name)?, Some(Number::Float)),
     })
 }
 
+/// Whether a built-in is for floats only, and is no test, which C has for every type under one name.
+fn is_maths(name: &str) -> bool {
+    Signature::of(name).is_some_and(|signature| {
+        let takes = |number: Number| signature.accepts(number.into());
+        takes(Number::Double) && !takes(Number::INT) && signature.result != Role::Truth
+    })
+}
+
 /// `ceil` for `ceilf`.
 fn float_function(name: &str) -> Option<&str> {
-    let only_floats =
-        |signature: Signature| signature.accepts(Number::Float.into()) && !signature.accepts(Number::INT.into());
-    name.strip_suffix('f').filter(|plain| Signature::of(plain).is_some_and(only_floats))
+    name.strip_suffix('f').filter(|plain| is_maths(plain) || matches!(*plain, "isnan" | "isinf" | "signbit"))
 }
 
 pub fn is_compiler_builtin(name: &str) -> bool {
@@ -83,12 +94,7 @@ impl<'a> Checker<'a, '_> {
             _ => {}
         }
         Some(match find(builtin)? {
-            Builtin::Expect => self.exactly(call).and_then(|[value, expected]| match self.is_null(expected) {
-                true if value.ty.is_integer() && !value.is_literal => {
-                    self.intrinsic(Intrinsic::Rarely, &[value], value.ty, name.span)
-                }
-                _ => Ok(value),
-            }),
+            Builtin::Expect => self.expect(call),
             Builtin::Hint => args.first().copied().ok_or_else(|| self.no_overload(call)),
             Builtin::NoEffect => self.no_effect(call),
             Builtin::Stop => self.intrinsic(Intrinsic::Stop, &[], Type::Void, name.span),
@@ -105,32 +111,21 @@ impl<'a> Checker<'a, '_> {
                 Ok(self.constant(Type::Scalar(number), number.ir().float_to_bits(value), name.span))
             }
             Builtin::SwapBytes(number) => self.swap_bytes(call, number),
-            Builtin::Count(plain, number) => {
-                self.standard(plain, Some(number), call).and_then(|count| self.coerce(count, Type::INT))
+            Builtin::Retyped(plain, argument, result) => {
+                self.standard(plain, Some(argument), call).and_then(|value| self.convert(value, Type::Scalar(result)))
             }
             Builtin::Standard(plain, number) => self.standard(plain, number, call),
         })
     }
 
-    /// A service that takes floats gives a double; any other gives a `ulong`.
-    fn host_call(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
-        let [name, ref args @ ..] = *call.args else { return Err(self.no_overload(call)) };
-        let ExprKind::AddressOf(&Node { kind: ExprKind::String(name), .. }) = name.kind else {
-            return Err(self.no_overload(call));
-        };
-        let is_float = args.first().and_then(|first| first.ty.number()).is_some_and(Number::is_float);
-        let ty = if is_float { Type::Scalar(Number::Double) } else { Type::ULONG };
-        let args = args.iter().map(|arg| self.cast(arg, ty, arg.span)).collect::<Result<Vec<_>>>()?;
-        self.intrinsic(Intrinsic::Host(str::from_utf8(name).unwrap_or_default()), &args, ty, call.name.span)
+    /// Only the promise that a value is zero is kept, as it marks a rare branch.
+    fn expect(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
+        let [value, expected] = self.exactly(call)?;
+        let is_rare = value.ty.is_integer() && !value.is_literal && self.is_null(expected);
+        if is_rare { self.intrinsic(Intrinsic::Rarely, &[value], value.ty, call.name.span) } else { Ok(value) }
     }
 
-    /// Horner's rule, on a variable.
-    fn polynomial(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
-        let [x, ref lower @ .., highest] = *call.args else { return Err(self.no_overload(call)) };
-        lower.iter().try_rfold(highest, |sum, &next| self.standard("fma", None, Call { args: &[sum, x, next], ..call }))
-    }
-
-    fn standard(&mut self, name: &'a str, number: Option<Number>, call: Call<'a, '_>) -> Result<Expr<'a>> {
+    pub(super) fn standard(&mut self, name: &'a str, number: Option<Number>, call: Call<'a, '_>) -> Result<Expr<'a>> {
         let converted = call.args.iter().map(|&arg| match number {
             Some(number) if arg.ty.number().is_some() => self.coerce(arg, Type::Scalar(number)),
             _ => Ok(arg),

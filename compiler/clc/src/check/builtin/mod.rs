@@ -6,6 +6,7 @@ mod compiler;
 mod fpga;
 mod group;
 mod image;
+mod library;
 mod memory;
 mod pipe;
 mod typed;
