@@ -23,5 +23,7 @@ kernel void overloads(global int *out, global int *words, int one) {
     check(words[2] == 7 && words[3] == 8 && words[4] == 0x01010101 && atomic_add((global void *)(words + 2), one) == 7);
     vstore_half2((float2)(1, -2), 5, (global void *)words);
     check(words[5] == 0xc0003c00 && vload_half(11, (global ushort *)words) == -2);
+    check(__builtin_abs(-3 * one) - 4 < 0 && __builtin_labs(-one) - 2 < 0 && sizeof __builtin_sqrt(2.0f) == 8);
+    check(__builtin_rotateleft8(0x81, one) == 3 && __builtin_rotateright16(1, one) == 0x8000);
     out[1] = one;
 }

@@ -6,7 +6,7 @@ use crate::emit::{Number, Shape};
 use crate::hints::Subject;
 use crate::hints::{self, Attribute};
 use crate::limits;
-use crate::types::{Qualifiers, Type};
+use crate::types::Type;
 
 /// What `aligned` without a number asks for: the alignment of `long16`.
 const LARGEST_ALIGNMENT: i64 = 128;

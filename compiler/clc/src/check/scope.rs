@@ -124,7 +124,7 @@ impl<'a> Checker<'a, '_> {
 
     /// Keeps the uses of a name whose declaration failed from causing more errors.
     pub fn poison(&mut self, name: &'a str, span: Span) {
-        if self.names.find_innermost(name).is_none() {
+        if implicit_constant(name).is_none() {
             self.names.bind(name, span, Symbol::Faulty);
         }
     }

@@ -10,7 +10,7 @@ use crate::diagnostics::Result;
 use crate::hints::{self, Attribute};
 use crate::lexer::Token;
 use crate::source::Span;
-use crate::types::{Field, Layout, Qualified, Qualifiers, Record, Type};
+use crate::types::{Field, Layout, Qualified, Record, Type};
 
 impl<'a> Checker<'a, '_> {
     /// The struct or union behind a tag, which may be empty. If `declares`, tags of outer scopes do not count.

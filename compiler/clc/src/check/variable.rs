@@ -146,7 +146,13 @@ impl<'a> Checker<'a, '_> {
         Err(self.error(declared.span, fault))
     }
 
-    pub fn initialize(&mut self, variable: &'a Variable<'a>, ty: Type<'a>, items: &[Item<'a>]) -> Result<()> {
+    /// Gives the statement that runs the initialiser, if the variable is private.
+    pub fn initialize(
+        &mut self,
+        variable: &'a Variable<'a>,
+        ty: Type<'a>,
+        items: &[Item<'a>],
+    ) -> Result<Option<Stmt<'a>>> {
         let qualifiers = variable.ty.get().qualifiers;
         variable.ty.set(Qualified { ty, qualifiers });
         if let Some(id) = variable.global {
@@ -164,7 +170,7 @@ impl<'a> Checker<'a, '_> {
         {
             variable.known.set(self.fold(value)?);
         }
-        Ok(())
+        Ok(variable.global.is_none().then_some(Stmt::Initialize(variable)))
     }
 
     /// An expression of numbers alone reduced to its value, if that is known while compiling.

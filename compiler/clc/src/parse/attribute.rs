@@ -19,6 +19,16 @@ impl<'a> Parser<'a, '_, '_> {
         Ok(())
     }
 
+    /// Skips attributes such as `[[fallthrough]]`, which are all advice, and tells whether there were any.
+    pub(super) fn standard_attributes(&mut self) -> Result<bool> {
+        if !self.at("[") || self.peek_at(1).text != "[" {
+            return Ok(false);
+        }
+        self.next();
+        self.skip_to_closing("[", "]");
+        self.expect("]").map(|_| true)
+    }
+
     fn alignment(&mut self, keyword: Token<'a>) -> Result<Attribute<'a>> {
         let bytes =
             if self.starts_type(0) { Argument::Int(self.type_name()?.align().into()) } else { self.argument()? };

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::stmt::Flow;
-use crate::ast::{Body, Stmt};
+use crate::ast::{Body, Item, Stmt};
 use crate::check::{Declared, Storage, Symbol};
 use crate::diagnostics::Result;
 use crate::types::Type;
@@ -15,7 +15,7 @@ impl<'a> Parser<'a, '_, '_> {
             return Ok(());
         }
         let specifiers = self.specifiers()?;
-        if self.eat(";") {
+        if self.eat(";") || self.printf_prototype() {
             return Ok(());
         }
         loop {
@@ -26,12 +26,28 @@ impl<'a> Parser<'a, '_, '_> {
             if declared.params.is_some() && self.at("{") {
                 return self.function_definition(declared);
             }
-            let (name, span) = (declared.name, declared.span);
-            self.declared_item(declared, output).inspect_err(|_| self.check.poison(name, span))?;
+            if specifiers.is_inferred {
+                self.inferred_variable(declared, output)?;
+            } else {
+                self.declared_item(declared, output)?;
+            }
             if !self.eat(",") {
                 return self.expect(";").map(drop);
             }
         }
+    }
+
+    /// Skips the rest of a declaration of the one variadic function, which adds nothing to what is known of it.
+    fn printf_prototype(&mut self) -> bool {
+        let start = self.index;
+        if self.eat("printf") && self.eat("(") {
+            self.skip_to_closing("(", ")");
+            if self.eat(")") && self.eat(";") {
+                return true;
+            }
+        }
+        self.index = start;
+        false
     }
 
     fn declared_item(&mut self, declared: Declared<'a>, output: &mut Vec<Stmt<'a>>) -> Result<()> {
@@ -53,9 +69,22 @@ impl<'a> Parser<'a, '_, '_> {
         let variable = self.check.declare_variable(&declared, self.at("="))?;
         if self.eat("=") {
             let (ty, items) = self.initializer(variable.ty.get().ty)?;
-            self.check.initialize(variable, ty, &items)?;
-            output.extend(variable.global.is_none().then_some(Stmt::Initialize(variable)));
+            output.extend(self.check.initialize(variable, ty, &items)?);
         }
+        Ok(())
+    }
+
+    /// The initialiser of an `__auto_type` variable comes first, as it gives the type.
+    fn inferred_variable(&mut self, mut declared: Declared<'a>, output: &mut Vec<Stmt<'a>>) -> Result<()> {
+        self.expect("=")?;
+        let value = self.assignment()?;
+        let value = self.check.value(value)?;
+        if declared.ty.ty != Type::Void || declared.params.is_some() || declared.storage == Some(Storage::Typedef) {
+            return Err(self.error(declared.span, "`__auto_type` must stand for the whole type of a variable"));
+        }
+        declared.ty.ty = value.ty;
+        let variable = self.check.declare_variable(&declared, true)?;
+        output.extend(self.check.initialize(variable, value.ty, &[Item { offset: 0, value }])?);
         Ok(())
     }
 
@@ -70,12 +99,8 @@ impl<'a> Parser<'a, '_, '_> {
             let mut statements = Vec::new();
             let end = this.block_items(&mut statements)?;
             this.check_labels();
-            Ok(Body {
-                params,
-                statements: this.check.arena.alloc_slice_copy(&statements),
-                has_jumps: this.flow().has_jumps,
-                end,
-            })
+            let statements = this.check.arena.alloc_slice_copy(&statements);
+            Ok(Body { params, statements, has_jumps: this.flow().has_jumps, end })
         });
         self.flow = None;
         self.check.leave_function(body.ok());

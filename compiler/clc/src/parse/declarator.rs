@@ -30,7 +30,7 @@ impl<'a> Parser<'a, '_, '_> {
             attributes: specifiers.attributes.clone(),
         };
         let mut steps = Vec::new();
-        self.steps(&mut declared, &mut steps).inspect_err(|_| self.check.poison(declared.name, declared.span))?;
+        self.steps(&mut declared, &mut steps)?;
         self.attributes(&mut declared.attributes)?;
         declared.ty.ty = self.check.apply_type_attributes(declared.ty.ty, &declared.attributes)?;
         for (step, span) in steps {
@@ -112,15 +112,8 @@ impl<'a> Parser<'a, '_, '_> {
         }
         let specifiers = self.specifiers()?;
         let declared = self.declarator(&specifiers)?;
-        let mut type_name = match (specifiers.spelling, specifiers.ty.ty) {
-            (Some(("", name)), _) => name.to_owned(),
-            (Some((keyword, tag)), _) => format!("{keyword} {tag}"),
-            (None, Type::Pipe { packet, .. }) => packet.to_string(),
-            (None, ty) => ty.to_string(),
-        };
         let stars = declared.ty.ty.depth().saturating_sub(specifiers.ty.ty.depth());
-        type_name.extend((0..stars).map(|_| '*'));
-        self.check.parameter(declared, &type_name)
+        self.check.parameter(declared, &(specifiers.type_name() + &"*".repeat(stars as usize)))
     }
 
     pub(super) fn type_name(&mut self) -> Result<Qualified<'a>> {

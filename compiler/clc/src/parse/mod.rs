@@ -12,7 +12,7 @@ mod stmt;
 mod tag;
 
 use self::stmt::Flow;
-use crate::check::Checker;
+use crate::check::{Checker, Symbol};
 use crate::diagnostics::{Reported, Result};
 use crate::lexer::{Kind, Token};
 use crate::limits;
@@ -44,10 +44,10 @@ impl<'a> Parser<'a, '_, '_> {
         if self.filler()? { Ok(()) } else { self.declaration(&mut Vec::new()) }
     }
 
-    /// Reads a pragma or a lone semicolon between declarations, if there is one.
+    /// Reads what may stand between declarations and declares nothing, if there is any.
     fn filler(&mut self) -> Result<bool> {
         if self.peek().kind != Kind::Pragma {
-            return Ok(self.eat(";"));
+            return Ok(self.eat(";") || self.standard_attributes()?);
         }
         let hint = self.pragma()?;
         self.misplaced(hint.as_slice());
@@ -91,6 +91,14 @@ impl<'a> Parser<'a, '_, '_> {
 
     fn name(&mut self) -> Result<Token<'a>> {
         if is_name(self.peek()) { Ok(self.next()) } else { Err(self.expected("a name")) }
+    }
+
+    /// Whether a token is a name that no sound declaration has given a meaning.
+    fn is_unknown_name(&self, ahead: usize) -> bool {
+        let token = self.peek_at(ahead);
+        is_name(token)
+            && !self.starts_type(ahead)
+            && matches!(self.check.lookup(token.text), None | Some(Symbol::Faulty))
     }
 
     fn expected(&mut self, what: &str) -> Reported {
@@ -151,7 +159,7 @@ impl<'a> Parser<'a, '_, '_> {
     /// Skips the declaration or statement that begins at `start` and holds an error.
     fn recover(&mut self, start: usize) {
         let failed_at = std::mem::replace(&mut self.index, start);
-        let declares_type = self.at("typedef");
+        let (declares_type, is_loop) = (self.at("typedef"), self.at("for"));
         let (mut braces, mut brackets) = (0, 0);
         loop {
             let token = self.peek();
@@ -162,12 +170,12 @@ impl<'a> Parser<'a, '_, '_> {
                 "(" if braces == 0 => brackets += 1,
                 ")" if braces == 0 => brackets -= 1,
                 _ if token.kind == Kind::End => return,
+                name if braces == 0 && self.may_be_declared_here() => self.check.poison(name, token.span),
                 _ => {}
             }
             self.next();
-            let in_loop_head = brackets > 0 && self.tokens[start].text == "for";
             let ends = match token.text {
-                ";" => !in_loop_head,
+                ";" => !(is_loop && brackets > 0),
                 "}" => !declares_type && !matches!(self.peek().text, ";" | "," | ")"),
                 _ => token.kind == Kind::Newline,
             };
@@ -175,6 +183,12 @@ impl<'a> Parser<'a, '_, '_> {
                 return;
             }
         }
+    }
+
+    /// Whether the next token, in what could not be read, may be a name that it was to declare.
+    fn may_be_declared_here(&self) -> bool {
+        let is_call = self.flow.is_some() && self.peek_at(1).text == "(";
+        self.is_unknown_name(0) && !is_call
     }
 }
 

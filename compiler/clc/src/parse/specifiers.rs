@@ -4,8 +4,8 @@ use tandem_ir::{Access, Space};
 
 use super::{Parser, is_name};
 use crate::Dialect;
-use crate::check::Storage;
-use crate::diagnostics::Result;
+use crate::check::{Storage, Symbol};
+use crate::diagnostics::{Reported, Result};
 use crate::emit::Number;
 use crate::hints::{self, Attribute};
 use crate::lexer::{Kind, Token};
@@ -14,12 +14,32 @@ use crate::types::{Qualified, Qualifiers, Type};
 
 pub struct Specifiers<'a> {
     pub ty: Qualified<'a>,
-    /// The typedef name, or the keyword and tag, that gave the type.
-    pub spelling: Option<(&'a str, &'a str)>,
+    pub spelling: Option<Spelling<'a>>,
+    /// The type is `__auto_type`, and `ty` is `void` in its place.
+    pub is_inferred: bool,
     pub storage: Option<Storage>,
     pub is_inline: bool,
     pub is_kernel: bool,
     pub attributes: Vec<Attribute<'a>>,
+}
+
+/// The name by which a declaration gave its type.
+#[derive(Clone, Copy)]
+pub enum Spelling<'a> {
+    Typedef(&'a str),
+    Tag { keyword: &'a str, tag: &'a str },
+}
+
+impl Specifiers<'_> {
+    /// As `clGetKernelArgInfo` reports it.
+    pub fn type_name(&self) -> String {
+        match (self.spelling, self.ty.ty) {
+            (Some(Spelling::Typedef(name)), _) => name.to_owned(),
+            (Some(Spelling::Tag { keyword, tag }), _) => format!("{keyword} {tag}"),
+            (None, Type::Pipe { packet, .. }) => packet.to_string(),
+            (None, ty) => ty.to_string(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,8 +55,13 @@ pub enum Keyword {
     Attribute,
     /// Changes nothing.
     Filler,
-    /// A word such as `unsigned` or `int`.
-    Basic,
+    /// Whether it is `signed` rather than `unsigned`.
+    Sign(bool),
+    /// The bits of `short` or `long`.
+    Size(u16),
+    /// A word such as `int`; `None` for `void`.
+    Basic(Option<Number>),
+    Inferred,
     Tag,
     TypeOf,
     BitInt,
@@ -65,10 +90,20 @@ pub fn keyword(word: &str) -> Option<Keyword> {
         "kernel" | "__kernel" => Keyword::Kernel,
         "__attribute__" | "__attribute" | "_Alignas" => Keyword::Attribute,
         "auto" | "register" | "_Noreturn" => Keyword::Filler,
-        "void" | "bool" | "_Bool" | "char" | "short" | "int" | "long" | "half" | "float" | "double" => Keyword::Basic,
-        "signed" | "__signed" | "__signed__" | "unsigned" | "_Float16" | "__fp16" => Keyword::Basic,
+        "signed" | "__signed" | "__signed__" => Keyword::Sign(true),
+        "unsigned" => Keyword::Sign(false),
+        "short" => Keyword::Size(16),
+        "long" => Keyword::Size(64),
+        "void" => Keyword::Basic(None),
+        "bool" | "_Bool" => Keyword::Basic(Some(Number::Bool)),
+        "char" => Keyword::Basic(Some(Number::CHAR)),
+        "int" => Keyword::Basic(Some(Number::INT)),
+        "half" | "_Float16" | "__fp16" => Keyword::Basic(Some(Number::Half)),
+        "float" => Keyword::Basic(Some(Number::Float)),
+        "double" => Keyword::Basic(Some(Number::Double)),
+        "__auto_type" => Keyword::Inferred,
         "struct" | "union" | "enum" => Keyword::Tag,
-        "typeof" | "__typeof" | "__typeof__" => Keyword::TypeOf,
+        "__typeof" | "__typeof__" => Keyword::TypeOf,
         "_BitInt" | "_ExtInt" => Keyword::BitInt,
         _ => return None,
     })
@@ -93,7 +128,7 @@ impl Parts<'_> {
 
 impl<'a> Parser<'a, '_, '_> {
     /// Also knows the words that are reserved only where a name could not stand, so that a program may have
-    /// variables called `channel`, `pipe` or `generic`.
+    /// variables called `channel`, `pipe`, `typeof` or `generic`.
     pub(super) fn keyword_at(&self, ahead: usize) -> Option<Keyword> {
         let token = self.peek_at(ahead);
         let is_free = || self.check.lookup(token.text).is_none();
@@ -104,6 +139,7 @@ impl<'a> Parser<'a, '_, '_> {
             _ if token.kind != Kind::Word => None,
             "channel" if is_fpga && precedes_word() => Some(Keyword::Channel),
             "pipe" if precedes_type() => Some(Keyword::Pipe),
+            "typeof" if self.peek_at(ahead + 1).text == "(" && is_free() => Some(Keyword::TypeOf),
             "generic" if self.check.options.version >= 200 => Some(Keyword::Space(Space::Generic)),
             "ap_int" | "ap_uint" if is_fpga && self.peek_at(ahead + 1).text == "<" && is_free() => {
                 Some(Keyword::BitInt)
@@ -123,6 +159,7 @@ impl<'a> Parser<'a, '_, '_> {
         let mut found = Specifiers {
             ty: Type::Void.into(),
             spelling: None,
+            is_inferred: false,
             storage: None,
             is_inline: false,
             is_kernel: false,
@@ -148,7 +185,7 @@ impl<'a> Parser<'a, '_, '_> {
         let Some(keyword) = self.keyword_at(0) else {
             let named = if parts.has_type() { None } else { self.check.typedef(token.text) };
             if named.is_some() {
-                (parts.base, found.spelling) = (named, Some(("", self.next().text)));
+                (parts.base, found.spelling) = (named, Some(Spelling::Typedef(self.next().text)));
             }
             return Ok(named.is_some());
         };
@@ -156,29 +193,22 @@ impl<'a> Parser<'a, '_, '_> {
             return Ok(false);
         }
         self.next();
-        let base = match (keyword, token.text) {
-            (Keyword::Basic, "signed" | "__signed" | "__signed__" | "unsigned") => {
-                parts.signed = Some(token.text != "unsigned");
-                None
+        let base = match keyword {
+            Keyword::Basic(number) => number.map_or(Type::Void, Type::Scalar).into(),
+            Keyword::Inferred => {
+                found.is_inferred = true;
+                Type::Void.into()
             }
-            (Keyword::Basic, "short" | "long") => {
-                parts.bits = Some(if token.text == "short" { 16 } else { 64 });
-                None
-            }
-            (Keyword::Basic, word) => Some(basic_type(word).into()),
-            (Keyword::Tag, word) => {
+            Keyword::Tag => {
                 let (ty, tag) = self.tagged_type(token, &mut found.attributes)?;
-                found.spelling = Some((word, tag)).filter(|_| !tag.is_empty());
-                Some(ty.into())
+                found.spelling = (!tag.is_empty()).then_some(Spelling::Tag { keyword: token.text, tag });
+                ty.into()
             }
-            (Keyword::TypeOf, _) => Some(self.parenthesized(Self::type_or_expression)?),
-            (Keyword::BitInt, _) => Some(self.narrow_integer(token)?.into()),
-            _ => {
-                self.modifier(keyword, token, found, parts)?;
-                None
-            }
+            Keyword::TypeOf => self.parenthesized(Self::type_or_expression)?,
+            Keyword::BitInt => self.narrow_integer(token)?.into(),
+            _ => return self.modifier(keyword, token, found, parts).map(|()| true),
         };
-        if base.is_some() && std::mem::replace(&mut parts.base, base).is_some() {
+        if parts.base.replace(base).is_some() {
             return Err(self.error(token.span, "this is a second type in one declaration; is a `;` missing before it?"));
         }
         Ok(true)
@@ -191,6 +221,8 @@ impl<'a> Parser<'a, '_, '_> {
             }
             Keyword::Storage(storage) => found.storage = Some(storage),
             Keyword::Access(access) => parts.access = Some((access, token.span)),
+            Keyword::Sign(signed) => parts.signed = Some(signed),
+            Keyword::Size(bits) => parts.bits = Some(bits),
             Keyword::Inline => found.is_inline = true,
             Keyword::Kernel => found.is_kernel = true,
             Keyword::Channel | Keyword::Pipe => parts.fifo = Some(keyword),
@@ -233,13 +265,14 @@ impl<'a> Parser<'a, '_, '_> {
         Ok(Type::Scalar(number).into())
     }
 
-    fn missing_type(&mut self) -> crate::diagnostics::Reported {
+    fn missing_type(&mut self) -> Reported {
         let token = self.peek();
         match token.text {
             "channel" if self.check.dialect == Dialect::Standard => {
                 self.error(token.span, "this device has no channels; the FPGA emulator has")
             }
             "queue_t" | "clk_event_t" | "ndrange_t" => self.error(token.span, "device-side enqueue is not supported"),
+            name if matches!(self.check.lookup(name), Some(Symbol::Faulty)) => Reported,
             name if is_name(token) => self.error(token.span, format!("`{name}` is not a type")),
             _ => self.expected("a type"),
         }
@@ -289,17 +322,5 @@ impl<'a> Parser<'a, '_, '_> {
         }
         // The address space stays behind, so that `typeof(p[0]) copy` declares a private variable.
         Ok(self.expression()?.ty.into())
-    }
-}
-
-fn basic_type<'a>(word: &str) -> Type<'a> {
-    match word {
-        "void" => Type::Void,
-        "bool" | "_Bool" => Type::BOOL,
-        "char" => Type::CHAR,
-        "int" => Type::INT,
-        "float" => Type::Scalar(Number::Float),
-        "double" => Type::Scalar(Number::Double),
-        _ => Type::Scalar(Number::Half),
     }
 }

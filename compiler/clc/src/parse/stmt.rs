@@ -10,6 +10,7 @@ use crate::emit::Number;
 use crate::hints::{Attribute, Subject};
 use crate::lexer::{Kind, Token};
 use crate::source::Span;
+use crate::types::Qualifiers;
 
 /// Where the statements of the current function can jump.
 #[derive(Default)]
@@ -114,27 +115,30 @@ impl<'a> Parser<'a, '_, '_> {
         } else if matches!(token.text, "case" | "default") {
             output.push(Stmt::Label(self.case()?));
         } else if self.peek_at(1).text == ":" && is_name(token) {
-            self.index += 2;
-            let named = self.flow().named(token);
-            output.push(Stmt::Label(named.label));
-            let earlier = std::mem::replace(&mut named.span, token.span);
-            if std::mem::replace(&mut named.is_defined, true) {
-                self.check.log.conflict(token.span, format!("the label `{}` is defined twice", token.text), earlier);
-            }
+            output.push(Stmt::Label(self.named_label()));
         } else if self.keyword_at(0) == Some(Keyword::Attribute) && !self.attributes_start_declaration() {
             self.attributes(hints)?;
             hints.retain(|hint| hint.subject == Subject::Loop);
         } else {
-            return Ok(false);
+            return self.standard_attributes();
         }
         Ok(true)
+    }
+
+    fn named_label(&mut self) -> Label {
+        let (name, _colon) = (self.next(), self.next());
+        let named = self.flow().named(name);
+        let (label, earlier) = (named.label, std::mem::replace(&mut named.span, name.span));
+        if std::mem::replace(&mut named.is_defined, true) {
+            self.check.log.conflict(name.span, format!("the label `{}` is defined twice", name.text), earlier);
+        }
+        label
     }
 
     fn attributes_start_declaration(&mut self) -> bool {
         let start = self.index;
         while self.keyword_at(0) == Some(Keyword::Attribute) {
-            self.next();
-            self.next();
+            let (_keyword, _open) = (self.next(), self.next());
             self.skip_to_closing("(", ")");
             self.next();
         }
@@ -155,9 +159,7 @@ impl<'a> Parser<'a, '_, '_> {
                 let value = if self.at(";") { None } else { Some(self.expression()?) };
                 self.check.return_statement(value, token.span)?
             }
-            "asm" | "__asm" | "__asm__" if self.check.lookup(token.text).is_none() => {
-                return Err(self.error(token.span, "inline assembly is not supported"));
-            }
+            "asm" | "__asm" | "__asm__" if self.is_unknown_name(0) => return self.assembly(),
             _ => return self.simple_statement(output),
         };
         output.push(statement);
@@ -168,18 +170,27 @@ impl<'a> Parser<'a, '_, '_> {
     fn simple_statement(&mut self, output: &mut Vec<Stmt<'a>>) -> Result<()> {
         let ahead = usize::from(self.at("__extension__"));
         // Two names in a row can only be a declaration, whose unknown type gets the better message.
-        let misspelled = is_name(self.peek_at(ahead)) && is_name(self.peek_at(ahead + 1));
-        if self.starts_type(ahead) || self.at("_Static_assert") {
+        let is_misspelled = is_name(self.peek_at(ahead + 1)) && self.is_unknown_name(ahead);
+        if self.starts_type(ahead) || self.at("_Static_assert") || is_misspelled {
             return self.declaration(output);
-        }
-        if misspelled && self.check.lookup(self.peek().text).is_none() {
-            let name = self.peek_at(ahead + 1);
-            return self.declaration(output).inspect_err(|_| self.check.poison(name.text, name.span));
         }
         if !self.at(";") {
             let expr = self.expression()?;
             output.push(Stmt::Expr(expr));
         }
+        self.expect(";").map(drop)
+    }
+
+    /// Assembly without instructions only restrains other compilers' optimisers.
+    fn assembly(&mut self) -> Result<()> {
+        let keyword = self.next();
+        while self.qualifier(&mut Qualifiers::default(), &mut Vec::new())? {}
+        self.expect("(")?;
+        if !self.text()?.trim().is_empty() {
+            return Err(self.error(keyword.span, "inline assembly is not supported"));
+        }
+        self.skip_to_closing("(", ")");
+        self.expect(")")?;
         self.expect(";").map(drop)
     }
 

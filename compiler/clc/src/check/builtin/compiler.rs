@@ -1,7 +1,7 @@
 //! The `__builtin_` functions of GCC and Clang, and C's names for float maths.
 
 use super::Call;
-use crate::ast::{Expr, ExprKind, Intrinsic, Node};
+use crate::ast::{Expr, Intrinsic};
 use crate::check::Checker;
 use crate::diagnostics::Result;
 use crate::emit::{Number, Role, Shape, Signature};

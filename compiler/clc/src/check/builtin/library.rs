@@ -4,7 +4,7 @@ use super::Call;
 use crate::ast::{Expr, ExprKind, Intrinsic, Node};
 use crate::check::Checker;
 use crate::diagnostics::Result;
-use crate::emit::{Number, Role, Shape, Signature};
+use crate::emit::Number;
 use crate::types::Type;
 
 impl<'a> Checker<'a, '_> {
