@@ -216,7 +216,7 @@ impl Operator {
     }
 
     pub fn is_comparison(self) -> bool {
-        matches!(self.precedence(), 6 | 7)
+        [Self::Less, Self::Equal].map(Self::precedence).contains(&self.precedence())
     }
 
     pub fn is_logical(self) -> bool {

@@ -10,7 +10,7 @@ pub enum Kind {
     Char,
     String,
     Punctuator,
-    /// A character that starts no token, such as `@` or a quote that is never closed.
+    /// A character that starts no token, such as `@`, or the rest of a line from a quote that is never closed.
     Stray,
     /// A comment that is never closed.
     OpenComment,
@@ -97,6 +97,7 @@ impl<'a> Lexer<'a> {
         loop {
             let rest = &self.text[self.index..];
             self.index += match rest.as_bytes() {
+                // Hosts pass a final zero along, and DOS ended files with Ctrl-Z.
                 [b' ' | b'\t' | b'\x0b' | b'\x0c' | b'\0' | b'\x1a', ..] => 1,
                 [b'/', b'/', ..] => rest.find('\n').unwrap_or(rest.len()),
                 [b'/', b'*', ..] => match rest[2..].find("*/") {
@@ -154,8 +155,8 @@ fn quoted(bytes: &[u8], kind: Kind) -> (Kind, usize) {
     let mut index = 1;
     loop {
         match bytes.get(index) {
-            None | Some(b'\n') => return (Kind::Stray, 1),
-            Some(b'\\') => index += 2,
+            None | Some(b'\n') => return (Kind::Stray, index.min(bytes.len())),
+            Some(b'\\') if bytes.get(index + 1) != Some(&b'\n') => index += 2,
             Some(&quote) if quote == bytes[0] => return (kind, index + 1),
             Some(_) => index += 1,
         }

@@ -14,6 +14,9 @@ pub const NESTING: u32 = 1024;
 pub const EXPRESSION_HEIGHT: u32 = 20_000;
 /// Operations in a kernel with its calls inlined, before any is optimised.
 pub const INLINED_VALUES: usize = 32_000_000;
+/// Bits in an integer of a chosen width.
+pub const INTEGER_BITS: u16 = 64;
+pub const VECTOR_LANES: u8 = 16;
 /// Bytes in one type.
 pub const OBJECT_BYTES: u64 = 1 << 40;
 /// Bytes of program-scope data up to the last one that an initialiser sets.

@@ -64,10 +64,11 @@ fn hexadecimal_float(text: &str, is_double: bool) -> Option<f64> {
         return None;
     }
     let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
-    let mut significand = 0u64;
+    // Digits are kept up to 62 bits for a double, and else up to the 52 that convert exactly. The rest is sticky.
+    let (mut significand, full) = (0u64, if is_double { 1 << 58 } else { 1 << 48 });
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = u64::from(digit.to_digit(16)?);
-        if significand >> if is_double { 58 } else { 48 } == 0 {
+        if significand < full {
             significand = significand << 4 | digit;
         } else {
             significand |= u64::from(digit != 0);
@@ -75,9 +76,10 @@ fn hexadecimal_float(text: &str, is_double: bool) -> Option<f64> {
         }
     }
     // A denormal has fewer bits, so all but two beyond its last are folded into one before the conversion.
-    let spare = (-1076 - exponent).clamp(0, 63);
+    let least_exponent = i64::from(f64::MIN_EXP) - i64::from(f64::MANTISSA_DIGITS);
+    let spare = (least_exponent - 2 - exponent).clamp(0, 63);
     let significand = significand >> spare | u64::from(significand & ((1 << spare) - 1) != 0);
-    Some(libm::scalbn(significand as f64, (exponent + spare).clamp(-4000, 4000) as i32))
+    Some(libm::scalbn(significand as f64, (exponent + spare).clamp(i16::MIN.into(), i16::MAX.into()) as i32))
 }
 
 /// The bytes that a quoted string or character stands for.

@@ -34,10 +34,17 @@ impl Options {
                     options.set_value(flag, &value)?;
                 }
                 Some((flag @ ("-D" | "-U" | "-I"), value)) => options.set_value(flag, value)?,
+                // Intel's option that names the source file for a debugger.
+                Some(("-s", "")) => _ = words.next(),
                 _ => options.set_flag(&word)?,
             }
         }
         Ok(options)
+    }
+
+    /// From there on, the language has generic pointers, `global` variables and non-uniform groups.
+    pub fn is_2_0_or_later(&self) -> bool {
+        self.version >= 200
     }
 
     fn set_value(&mut self, flag: &str, value: &str) -> Result<(), String> {
@@ -68,10 +75,10 @@ impl Options {
             "-cl-denorms-are-zero" => self.denormals_are_zero = true,
             "-builtin-library" => self.is_library = true,
             // Permissions that are not needed, and requests that are always met.
-            "-cl-mad-enable" | "-cl-no-signed-zeros" | "-cl-strict-aliasing" => {}
+            "-cl-mad-enable" | "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" | "-cl-strict-aliasing" => {}
             "-cl-no-subgroup-ifp" | "-cl-fp32-correctly-rounded-divide-sqrt" | "-cl-kernel-arg-info" => {}
-            "-cl-opt-disable" | "-g" | "-O0" | "-O1" | "-O2" | "-O3" | "-Wall" | "-Wextra" => {}
-            _ if flag.starts_with("-Wno-") => {}
+            "-cl-opt-disable" | "-O0" | "-O1" | "-O2" | "-O3" | "-g" | "-gline-tables-only" | "-profiling" => {}
+            _ if flag.starts_with("-W") => {}
             _ => match flag.strip_prefix("-cl-std=") {
                 Some(name) => self.version = version(name)?,
                 None => return Err(format!("unknown build option `{flag}`")),

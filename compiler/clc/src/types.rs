@@ -7,6 +7,17 @@ use tandem_ir::{Access, ImageKind, Space};
 
 use crate::emit::{Number, Shape};
 
+const IMAGES: [(ImageKind, &str); 8] = [
+    (ImageKind::Line, "image1d_t"),
+    (ImageKind::Buffer, "image1d_buffer_t"),
+    (ImageKind::LineArray, "image1d_array_t"),
+    (ImageKind::Plane, "image2d_t"),
+    (ImageKind::PlaneArray, "image2d_array_t"),
+    (ImageKind::Depth, "image2d_depth_t"),
+    (ImageKind::DepthArray, "image2d_array_depth_t"),
+    (ImageKind::Volume, "image3d_t"),
+];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type<'a> {
     Void,
@@ -140,27 +151,21 @@ impl<'a> Type<'a> {
 
     /// The type behind a name that needs no declaration.
     pub fn named(name: &str) -> Option<Self> {
-        let image = |kind| Self::Image(kind, Access::ReadOnly);
         Some(match name {
-            "size_t" | "uintptr_t" => Self::ULONG,
-            "ptrdiff_t" | "intptr_t" => Self::LONG,
+            "size_t" | "uintptr_t" | "atomic_size_t" | "atomic_uintptr_t" => Self::ULONG,
+            "ptrdiff_t" | "intptr_t" | "atomic_ptrdiff_t" | "atomic_intptr_t" => Self::LONG,
             "cl_mem_fence_flags" => Self::UINT,
             "memory_order" | "memory_scope" | "atomic_flag" => Self::INT,
             "event_t" => Self::Event,
             "sampler_t" => Self::Sampler,
             "reserve_id_t" => Self::Reservation,
-            "image1d_t" => image(ImageKind::Line),
-            "image1d_buffer_t" => image(ImageKind::Buffer),
-            "image1d_array_t" => image(ImageKind::LineArray),
-            "image2d_t" => image(ImageKind::Plane),
-            "image2d_array_t" => image(ImageKind::PlaneArray),
-            "image2d_depth_t" => image(ImageKind::Depth),
-            "image2d_array_depth_t" => image(ImageKind::DepthArray),
-            "image3d_t" => image(ImageKind::Volume),
-            _ => match name.strip_prefix("atomic_") {
-                Some(plain) => Self::named(plain).filter(|ty| ty.number().is_some())?,
-                None => Shape::from_name(name)?.into(),
-            },
+            _ if let Some(plain) = name.strip_prefix("atomic_") => {
+                Shape::from_name(plain).filter(|shape| shape.lanes == 1)?.into()
+            }
+            _ if name.starts_with("image") => {
+                Self::Image(IMAGES.iter().find(|image| image.1 == name)?.0, Access::ReadOnly)
+            }
+            _ => Shape::from_name(name)?.into(),
         })
     }
 
@@ -256,19 +261,6 @@ pub fn access_name(access: Access) -> &'static str {
     }
 }
 
-fn image_name(kind: ImageKind) -> &'static str {
-    match kind {
-        ImageKind::Line => "image1d_t",
-        ImageKind::Buffer => "image1d_buffer_t",
-        ImageKind::LineArray => "image1d_array_t",
-        ImageKind::Plane => "image2d_t",
-        ImageKind::PlaneArray => "image2d_array_t",
-        ImageKind::Depth => "image2d_depth_t",
-        ImageKind::DepthArray => "image2d_array_depth_t",
-        ImageKind::Volume => "image3d_t",
-    }
-}
-
 impl fmt::Display for Type<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
@@ -298,7 +290,10 @@ impl fmt::Display for Type<'_> {
             }
             Self::Channel(packet) => write!(f, "channel {packet}"),
             Self::Pipe { packet, access, .. } => write!(f, "{} pipe {packet}", access_name(access)),
-            Self::Image(kind, access) => write!(f, "{} {}", access_name(access), image_name(kind)),
+            Self::Image(kind, access) => {
+                let name = IMAGES.iter().find(|image| image.0 == kind).map_or("", |image| image.1);
+                write!(f, "{} {name}", access_name(access))
+            }
             Self::Sampler => f.write_str("sampler_t"),
             Self::Event => f.write_str("event_t"),
             Self::Reservation => f.write_str("reserve_id_t"),

@@ -48,6 +48,7 @@ fn options_define_macros_and_choose_the_version() {
     let options = r#"-DA -D B="2 + 3" -DF(x)=x*x -DC='c' -DS=\"a\ b\" -DGONE=1 -U GONE -cl-std=CL3.0
                      -cl-single-precision-constant -cl-fast-relaxed-math"#;
     assert_eq!(built(&input(source, options)).log, "");
+    assert_eq!(built(&input("", "-g -s k.cl -profiling -Wshadow -Werror=unused")).log, "");
     assert_eq!(refusal("", "-fast"), "options error: unknown build option `-fast`\n");
     assert_eq!(refusal("", "-I"), "options error: the build option `-I` needs a value\n");
     assert_eq!(built(&input("#warning hm", "-w")).log, "");
@@ -170,6 +171,17 @@ fn nesting_is_limited_and_needs_little_of_the_callers_stack() {
         built(&input(&format!("int f(int x) {{ {} return 0; }}", "if (x--) return 1; else ".repeat(5000)), ""));
     };
     std::thread::Builder::new().stack_size(128 << 10).spawn(check).unwrap().join().unwrap();
+}
+
+/// Each would take minutes, or overflow the stack, if its cost were not linear.
+#[test]
+fn long_lines_are_read_once() {
+    assert!(
+        refusal(&format!("constant int x = {};", "\"\\".repeat(1 << 20)), "").contains("this quote is never closed")
+    );
+    assert!(refusal(&format!("{}int x;", "atomic_".repeat(1 << 20)), "").contains("is not a type"));
+    let names: Vec<_> = (0..200_000).map(|number| format!("p{number}")).collect();
+    built(&input(&format!("#define F({}) {}", names.join(","), names.join(" ")), ""));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 // run: global=1 out=int[2]{0} one=int{1}
 // expect: out[0] == 0, out[1] == 1
 #define check(...) if (!(__VA_ARGS__)) out[0] = __LINE__
+#define sum(first, ...) first __VA_OPT__(+) __VA_ARGS__
+#define NOTHING
 #define larger(a, b) ({ const __auto_type a_ = (a); __auto_type b_ = (b); a_ > b_ ? a_ : b_; })
 
 extern int printf(constant char *restrict format, ...);
@@ -15,6 +17,6 @@ kernel void extensions(global int *out, int one) {
     default: count = twice(count);
     }
     __asm__ volatile("" : "+r"(count) :: "memory");
-    check(count == 4);
+    check(count == 4 && sum(1, 2) == 3 && sum(1, NOTHING) == __SIZEOF_INT__ - 3);
     out[1] = one;
 }

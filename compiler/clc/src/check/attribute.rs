@@ -5,7 +5,7 @@ use crate::diagnostics::Result;
 use crate::emit::{Number, Shape};
 use crate::hints::Subject;
 use crate::hints::{self, Attribute};
-use crate::limits;
+use crate::limits::{self, VECTOR_LANES};
 use crate::types::Type;
 
 /// What `aligned` without a number asks for: the alignment of `long16`.
@@ -28,9 +28,9 @@ impl<'a> Checker<'a, '_> {
             ("vector_size", Some(number)) => (number, count / number.bytes() as i64),
             (_, Some(number)) => (number, count),
         };
-        match lanes {
-            1..=16 => Ok(Shape { number, lanes: lanes as u8 }.into()),
-            _ => Err(self.error(attribute.span, format!("a vector has up to 16 elements, not {lanes}"))),
+        match u8::try_from(lanes) {
+            Ok(lanes @ 1..=VECTOR_LANES) => Ok(Shape { number, lanes }.into()),
+            _ => Err(self.error(attribute.span, format!("a vector has up to {VECTOR_LANES} elements, not {lanes}"))),
         }
     }
 
@@ -68,6 +68,7 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn check_memory_attributes(&mut self, attributes: &[Attribute]) {
         let of_memory = || attributes.iter().filter(|attribute| attribute.subject == Subject::Memory);
         let excludes = |a: &str, b: &str| (a == "register" && b != a) || (a, b) == ("singlepump", "doublepump");
+        // More could not be reported, and would take quadratic time.
         for first in of_memory().take(limits::MESSAGES) {
             if let Some(second) = of_memory().find(|second| excludes(first.name, second.name)) {
                 self.error(second.span, format!("`{}` contradicts `{}`", second.name, first.name));

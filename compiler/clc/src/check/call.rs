@@ -104,9 +104,7 @@ impl<'a> Checker<'a, '_> {
         if params.len() != args.len() {
             return Err(self.error(name.span, wrong_count(name.text, params.len(), args.len())));
         }
-        if result != Type::Void && result.size().is_none() {
-            return Err(self.error(name.span, format!("the result has the incomplete type `{result}`")));
-        }
+        self.check_result(result, name.span)?;
         let args = args.iter().zip(params).map(|(arg, param)| self.convert(arg, param.ty.ty));
         let args = args.collect::<Result<Vec<_>>>()?;
         self.make(ExprKind::Call(index, self.arena.alloc_slice_copy(&args)), result, name.span)

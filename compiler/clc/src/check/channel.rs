@@ -22,9 +22,8 @@ impl<'a> Checker<'a, '_> {
         let id = match self.lookup(name) {
             Some(Symbol::Channel(id, earlier)) if earlier == ty => id,
             _ => {
-                let channel =
-                    Channel { name: name.to_owned(), pos: self.sources.pos(span.at), ..self.channel_shape(ty, span)? };
-                let id = self.program.module.channels.push(channel);
+                let (shape, pos) = (self.channel_shape(ty, span)?, self.sources.pos(span.at));
+                let id = self.program.module.channels.push(Channel { name: name.to_owned(), pos, ..shape });
                 self.declare(name, span, Symbol::Channel(id, ty))?;
                 id
             }

@@ -16,11 +16,8 @@ impl<'a> Checker<'a, '_> {
         if target.ty.innermost().is_handle() || target.ty == Type::Sampler {
             return Err(self.error(span, format!("there are no pointers to `{}`", target.ty)));
         }
-        target.qualifiers.space.get_or_insert(if self.options.version >= 200 {
-            Space::Generic
-        } else {
-            Space::Private
-        });
+        let unnamed = if self.options.is_2_0_or_later() { Space::Generic } else { Space::Private };
+        target.qualifiers.space.get_or_insert(unnamed);
         self.within_limits(Type::Pointer(self.arena.alloc(target)), span)
     }
 
@@ -51,9 +48,9 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub fn narrow_type(&mut self, width: i128, signed: bool, span: Span) -> Result<Type<'a>> {
-        match width {
-            1..=64 => Ok(Type::Scalar(Number::Narrow { bits: width as u16, signed })),
-            _ => Err(self.error(span, format!("an integer has 1 to 64 bits, not {width}"))),
+        match u16::try_from(width) {
+            Ok(bits @ 1..=limits::INTEGER_BITS) => Ok(Type::Scalar(Number::Narrow { bits, signed })),
+            _ => Err(self.error(span, format!("an integer has 1 to {} bits, not {width}", limits::INTEGER_BITS))),
         }
     }
 

@@ -28,12 +28,11 @@ impl<'a> Checker<'a, '_> {
         if ty.qualifiers.space.take().is_some_and(|space| space != Space::Private) && !ty.ty.is_handle() {
             return Err(self.error(span, "a parameter itself is always `private`; is a `*` missing?"));
         }
-        let fifo = if ty.ty.is_handle() { Subject::Fifo } else { Subject::Memory };
-        self.check_subjects(&declared.attributes, &[Subject::Parameter, fifo]);
+        let subject = if ty.ty.is_handle() { Subject::Fifo } else { Subject::Memory };
+        self.check_subjects(&declared.attributes, &[Subject::Parameter, subject]);
         self.check_memory_attributes(&declared.attributes);
-        let (type_name, attributes) =
-            (self.arena.alloc_str(type_name), self.arena.alloc_slice_copy(&declared.attributes));
-        Ok(Parameter { name, span, ty, type_name, attributes })
+        let attributes = self.arena.alloc_slice_copy(&declared.attributes);
+        Ok(Parameter { name, span, ty, type_name: self.arena.alloc_str(type_name), attributes })
     }
 
     /// Gives the function's index in the program.
@@ -103,9 +102,7 @@ impl<'a> Checker<'a, '_> {
     pub fn enter_function(&mut self, index: usize) -> Result<&'a [&'a Variable<'a>]> {
         self.function = Some(index);
         let Function { params, result, span, is_kernel, .. } = self.program.functions[index];
-        if result != Type::Void && result.size().is_none() {
-            return Err(self.error(span, format!("the result has the incomplete type `{result}`")));
-        }
+        self.check_result(result, span)?;
         let attributes = self.program.functions[index].attributes.clone();
         self.check_subjects(&attributes, if is_kernel { &[Subject::Kernel] } else { &[] });
         if is_kernel {
@@ -123,6 +120,14 @@ impl<'a> Checker<'a, '_> {
             variables.push(variable);
         }
         Ok(self.arena.alloc_slice_copy(&variables))
+    }
+
+    /// A result's type must be complete where the function is defined or called.
+    pub(super) fn check_result(&mut self, result: Type<'a>, span: Span) -> Result<()> {
+        if result != Type::Void && result.size().is_none() {
+            return Err(self.error(span, format!("the result has the incomplete type `{result}`")));
+        }
+        Ok(())
     }
 
     pub fn leave_function(&mut self, body: Option<Body<'a>>) {

@@ -144,7 +144,7 @@ impl<'a> Checker<'a, '_> {
             (Type::Pointer(a), Type::Pointer(b)) => {
                 let spaces = [a, b].map(|target| target.qualifiers.space());
                 let holds_both = |&to: &Space| spaces.iter().all(|&from| space_converts(from, to));
-                let generic = (self.options.version >= 200).then_some(Space::Generic);
+                let generic = (self.options.is_2_0_or_later()).then_some(Space::Generic);
                 let Some(space) = spaces.into_iter().chain(generic).find(holds_both) else { return Ok(None) };
                 let mut qualifiers = a.qualifiers.union(b.qualifiers);
                 qualifiers.space = Some(space);

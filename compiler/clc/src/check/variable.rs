@@ -123,7 +123,7 @@ impl<'a> Checker<'a, '_> {
     fn variable_space(&mut self, declared: &Declared<'a>, has_initializer: bool) -> Result<Space> {
         let Qualified { ty, qualifiers } = declared.ty;
         let lasts = self.function.is_none() || declared.storage.is_some();
-        let has_globals = self.options.version >= 200;
+        let has_globals = self.options.is_2_0_or_later();
         let fault = match qualifiers.space {
             None | Some(Space::Private) if !lasts => return Ok(Space::Private),
             None if ty == Type::Sampler || (qualifiers.is_const && !has_globals) => return Ok(Space::Constant),
@@ -188,7 +188,7 @@ impl<'a> Checker<'a, '_> {
         if ty.ty.size().is_none() || ty.ty.innermost().is_handle() {
             return Err(self.error(span, format!("a literal cannot have the type `{}`", ty.ty)));
         }
-        let lasting = if self.options.version >= 200 { Space::Global } else { Space::Constant };
+        let lasting = if self.options.is_2_0_or_later() { Space::Global } else { Space::Constant };
         let space = ty.qualifiers.space.unwrap_or(if self.function.is_some() { Space::Private } else { lasting });
         ty.qualifiers.space = Some(space);
         let global = Global { space, align: ty.align(), ..Global::default() };

@@ -35,7 +35,8 @@ impl Emitter<'_> {
         let target = Target { address: args[0].lanes[0], space: args[0].space, number };
         let arg = |index: usize| args[index].lanes[0];
         let [zero, one] = [0, 1].map(|bits| self.code.constant(number.ir(), bits));
-        let signed = usize::from(number.is_signed());
+        let (least, greatest) =
+            if number.is_signed() { (AtomicOp::SMin, AtomicOp::SMax) } else { (AtomicOp::UMin, AtomicOp::UMax) };
         let result = match operation.strip_prefix("fetch_").unwrap_or(operation) {
             "init" => {
                 self.code.store(target.space, target.address, arg(1));
@@ -57,8 +58,9 @@ impl Emitter<'_> {
             "max" if number.is_float() => self.float_update(BinaryOp::FMax, target, arg(1)),
             "inc" => self.atomic(AtomicOp::Add, target, &[one]),
             "dec" => self.atomic(AtomicOp::Sub, target, &[one]),
-            "min" => self.atomic([AtomicOp::UMin, AtomicOp::SMin][signed], target, &[arg(1)]),
-            "max" => self.atomic([AtomicOp::UMax, AtomicOp::SMax][signed], target, &[arg(1)]),
+            "min" => self.atomic(least, target, &[arg(1)]),
+            "max" => self.atomic(greatest, target, &[arg(1)]),
+            // The IR has the same names for the rest.
             other => self.atomic(other.parse().ok()?, target, &[arg(1)]),
         };
         Some(smallvec![result])

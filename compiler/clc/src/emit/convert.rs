@@ -2,7 +2,7 @@
 
 use tandem_ir::{BinaryOp, Cast, Condition, Type, UnaryOp, Value};
 
-use super::direct::extreme;
+use super::direct::min_and_max;
 use super::{Emitter, Lanes, Number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,11 +51,12 @@ impl Emitter<'_> {
 
     fn clamp_integer(&mut self, mut x: Value, from: Number, to: Number) -> Value {
         let ((least, most), (low, high)) = (from.range(), to.range());
+        let (min, max) = min_and_max(from);
         if low > least {
-            x = self.code.binary_const(extreme(from, true), x, low as u64);
+            x = self.code.binary_const(max, x, low as u64);
         }
         if high < most {
-            x = self.code.binary_const(extreme(from, false), x, high as u64);
+            x = self.code.binary_const(min, x, high as u64);
         }
         x
     }

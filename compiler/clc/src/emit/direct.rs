@@ -7,12 +7,13 @@ use super::{Emitter, Number};
 impl Emitter<'_> {
     /// Comparisons give a truth value.
     pub(super) fn direct(&mut self, name: &str, number: Number, args: &[Value]) -> Option<Value> {
+        let (min, max) = min_and_max(number);
         match (name, args) {
-            ("min", &[a, b]) => Some(self.code.binary(extreme(number, false), a, b)),
-            ("max", &[a, b]) => Some(self.code.binary(extreme(number, true), a, b)),
+            ("min", &[a, b]) => Some(self.code.binary(min, a, b)),
+            ("max", &[a, b]) => Some(self.code.binary(max, a, b)),
             ("clamp", &[x, low, high]) => {
-                let raised = self.code.binary(extreme(number, true), x, low);
-                Some(self.code.binary(extreme(number, false), raised, high))
+                let raised = self.code.binary(max, x, low);
+                Some(self.code.binary(min, raised, high))
             }
             ("select", &[no, yes, mask]) => {
                 let holds = if self.code.ty(mask).is_bool() { mask } else { self.is_negative(mask) };
@@ -152,12 +153,11 @@ impl Emitter<'_> {
     }
 }
 
-/// The operation that picks the greater or the lesser of two numbers.
-pub(super) fn extreme(number: Number, greater: bool) -> BinaryOp {
-    let pair = match number {
-        _ if number.is_float() => [BinaryOp::FMin, BinaryOp::FMax],
-        _ if number.is_signed() => [BinaryOp::SMin, BinaryOp::SMax],
-        _ => [BinaryOp::UMin, BinaryOp::UMax],
-    };
-    pair[usize::from(greater)]
+/// The operations that pick the lesser and the greater of two numbers.
+pub(super) fn min_and_max(number: Number) -> (BinaryOp, BinaryOp) {
+    match number {
+        _ if number.is_float() => (BinaryOp::FMin, BinaryOp::FMax),
+        _ if number.is_signed() => (BinaryOp::SMin, BinaryOp::SMax),
+        _ => (BinaryOp::UMin, BinaryOp::UMax),
+    }
 }

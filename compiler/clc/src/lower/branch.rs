@@ -34,6 +34,7 @@ pub(super) fn bitwise(logical: Operator) -> BinaryOp {
 }
 
 impl<'a> Lowerer<'a, '_> {
+    /// `&&` or `||`. The left operand decides the result if it has the value `decisive`.
     pub(super) fn logical(&mut self, op: Operator, left: Expr<'a>, right: Expr<'a>) -> Value {
         let (first, decisive) = (self.scalar(left), op == Operator::LogicalOr);
         if let Some(known) = self.emit.code.func.as_const(first) {
@@ -44,9 +45,9 @@ impl<'a> Lowerer<'a, '_> {
             return self.emit.code.binary(bitwise(op), first, second);
         }
         let (rest, done) = (self.new_block(), self.new_block());
-        let mut edges = [rest.into(), ir::Edge::new(done, &[self.emit.code.constant(ir::Type::BOOL, decisive.into())])];
-        edges.rotate_left(decisive.into());
-        self.emit.code.terminate(ir::Terminator::Branch(first, edges));
+        let decided = ir::Edge::new(done, &[self.emit.code.constant(ir::Type::BOOL, decisive.into())]);
+        let (if_true, if_false) = if decisive { (decided, rest.into()) } else { (rest.into(), decided) };
+        self.emit.code.branch(first, if_true, if_false);
         self.emit.code.block = rest;
         let second = self.scalar(right);
         self.emit.code.jump(done, &[second]);

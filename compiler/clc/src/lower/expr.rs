@@ -9,6 +9,11 @@ use crate::ast::{Expr, ExprKind, Operator};
 use crate::emit::{Conversion, Lanes, Number};
 use crate::types::Type;
 
+/// Pointers and handles convert as the unsigned integers of their size.
+fn as_number(ty: Type) -> Number {
+    ty.shape().map_or(if ty == Type::Sampler { Number::UINT } else { Number::ULONG }, |shape| shape.number)
+}
+
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn scalar(&mut self, expr: Expr<'a>) -> Value {
         self.value(expr)[0]
@@ -49,8 +54,8 @@ impl<'a> Lowerer<'a, '_> {
                 self.statements(statements);
                 self.value(last)
             }
-            ExprKind::Old => self.update[0].clone(),
-            ExprKind::Operand => self.update[1].clone(),
+            ExprKind::Old => self.old.clone(),
+            ExprKind::Operand => self.operand.clone(),
             _ => self.other_value(expr),
         }
     }
@@ -93,7 +98,7 @@ impl<'a> Lowerer<'a, '_> {
                 let (operand, place) = (self.value(operand), self.place(target));
                 self.at(target.span);
                 let old = self.load(&place, ty);
-                self.update = [old.clone(), operand];
+                (self.old, self.operand) = (old.clone(), operand);
                 let new = self.value(combine);
                 self.at(target.span);
                 self.store(&place, ty, &new);
@@ -113,15 +118,11 @@ impl<'a> Lowerer<'a, '_> {
             self.discard(operand);
             return Lanes::new();
         }
-        // Pointers and handles convert as the unsigned integers of their size.
-        let as_number = |ty: Type| {
-            ty.shape().map_or(if ty == Type::Sampler { Number::UINT } else { Number::ULONG }, |shape| shape.number)
-        };
         let (mut value, (lane, count)) = (self.scalar(operand), lanes_of(to));
         let from = self.emit.code.ty(value);
         if !(from.is_ptr() && lane.is_ptr()) {
             if from.is_ptr() && to != Type::BOOL {
-                value = self.emit.code.cast(Cast::Bitcast, ir::Type::I64, value);
+                value = self.emit.bits(value);
             }
             value = self.emit.convert(value, as_number(operand.ty), as_number(to), Conversion::default());
             value = self.emit.code.cast(Cast::Bitcast, lane, value);
@@ -180,7 +181,7 @@ impl<'a> Lowerer<'a, '_> {
 
     /// A comparison, or `&&` or `||` on the lanes of vectors.
     fn compare(&mut self, op: Operator, number: Number, a: Value, b: Value) -> Value {
-        let conditions = match op {
+        let [unsigned, signed, float] = match op {
             Operator::Equal => [Condition::Eq, Condition::Eq, Condition::FEq],
             Operator::NotEqual => [Condition::Ne, Condition::Ne, Condition::FNe],
             Operator::Less | Operator::Greater => [Condition::ULt, Condition::SLt, Condition::FLt],
@@ -191,6 +192,7 @@ impl<'a> Lowerer<'a, '_> {
             }
         };
         let (a, b) = if matches!(op, Operator::Greater | Operator::GreaterEqual) { (b, a) } else { (a, b) };
-        self.emit.code.compare(conditions[if number.is_float() { 2 } else { number.is_signed().into() }], a, b)
+        let integer = if number.is_signed() { signed } else { unsigned };
+        self.emit.code.compare(if number.is_float() { float } else { integer }, a, b)
     }
 }

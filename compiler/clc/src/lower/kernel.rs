@@ -24,7 +24,7 @@ impl Program<'_, '_> {
             max_group_size: find("max_work_group_size").map(max_group_size),
             max_work_dim,
             refuses_global_offset: number("uses_global_work_offset") == Some(0) || max_work_dim == Some(0),
-            allows_non_uniform_groups: self.options.version >= 200 && !self.options.uniform_groups,
+            allows_non_uniform_groups: self.options.is_2_0_or_later() && !self.options.uniform_groups,
             may_flush_denormals: self.options.denormals_are_zero,
             sub_group_size: number("intel_reqd_sub_group_size"),
             autorun: find("autorun").is_some(),

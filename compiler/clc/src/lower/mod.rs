@@ -59,8 +59,9 @@ struct Lowerer<'a, 'l> {
     initializers_dominate: bool,
     /// Where the function puts the struct that it returns.
     result: Option<Address>,
-    /// The old value and the operand of the compound assignment that is being lowered.
-    update: [Lanes; 2],
+    /// The two sides of the compound assignment that is being lowered.
+    old: Lanes,
+    operand: Lanes,
     calls: Vec<Call>,
 }
 
@@ -82,7 +83,8 @@ impl<'a, 'c> Program<'a, 'c> {
             labels: FxHashMap::default(),
             initializers_dominate: false,
             result: None,
-            update: Default::default(),
+            old: Lanes::new(),
+            operand: Lanes::new(),
             calls: Vec::new(),
         }
     }

@@ -178,7 +178,7 @@ impl<'a> Parser<'a, '_, '_> {
             }
             Kind::Word if is_name(token) => return self.named(),
             Kind::Punctuator if token.text == "(" => return self.bracketed(),
-            Kind::Stray if matches!(token.text, "\"" | "'") => Err("this quote is never closed".to_owned()),
+            Kind::Stray if token.text.starts_with(['"', '\'']) => Err("this quote is never closed".to_owned()),
             _ => return Err(self.expected("an expression")),
         };
         let (number, bits) = constant.map_err(|message| self.error(token.span, message))?;

@@ -23,7 +23,8 @@ struct Parser<'a, 'p, 'c> {
     index: usize,
     depth: u32,
     check: &'p mut Checker<'a, 'c>,
-    saved_packings: Vec<Option<u32>>,
+    /// What `#pragma pack(push)` saved, each with its label.
+    saved_packings: Vec<(Option<&'a str>, Option<u32>)>,
     /// Set inside a function.
     flow: Option<Flow<'a>>,
 }

@@ -1,6 +1,7 @@
 //! The pragmas that the preprocessor hands on.
 
 use super::Parser;
+use crate::Dialect;
 use crate::diagnostics::Result;
 use crate::hints::{self, Argument, Attribute, Subject};
 use crate::lexer::{Kind, Token};
@@ -8,57 +9,93 @@ use crate::lexer::{Kind, Token};
 impl<'a> Parser<'a, '_, '_> {
     /// Reads a pragma, and gives it if it concerns the next statement.
     pub(super) fn pragma(&mut self) -> Result<Option<Attribute<'a>>> {
-        self.next();
-        let name = self.next();
+        let (_marker, name) = (self.next(), self.next());
         let hint = match name.text {
-            "FP_CONTRACT" => {
-                match self.next() {
-                    Token { text: "ON" | "on" | "DEFAULT", .. } => self.check.contracts = true,
-                    Token { text: "OFF" | "off", .. } => self.check.contracts = false,
-                    other => return Err(self.error(other.span, "`FP_CONTRACT` is `ON`, `OFF` or `DEFAULT`")),
-                }
-                None
+            "FP_CONTRACT" | "pack" => {
+                self.setting(name);
+                return Ok(None);
             }
-            "pack" => self.parenthesized(Self::pack).map(|()| None)?,
             "ivdep" => Some(self.ivdep(name)?),
             "loop_fuse" => Some(self.loop_fuse(name)?),
-            _ => {
-                let name = if name.text == "II" { Token { text: "ii", ..name } } else { name };
-                let args =
-                    if self.peek().kind == Kind::Newline || self.at(";") { vec![] } else { vec![self.argument()?] };
-                // Compilers for other devices read `unroll 0` as a wish for no unrolling.
-                let is_zero = args == [Argument::Int(0)] && self.check.dialect == crate::Dialect::Standard;
-                let args = if is_zero { vec![Argument::Int(1)] } else { args };
-                hints::pragma(name.text).and_then(|takes| self.checked_attribute(name, Subject::Loop, &takes, &args))
-            }
+            "II" => self.loop_hint(Token { text: "ii", ..name })?,
+            _ => self.loop_hint(name)?,
         };
         self.eat(";");
-        if self.peek().kind != Kind::Newline {
-            self.check.log.warn(self.peek().span, format!("the rest of this `{}` pragma is ignored", name.text));
+        if let Some(surplus) = self.rest_of_pragma().first() {
+            self.check.log.warn(surplus.span, format!("the rest of this `{}` pragma is ignored", name.text));
         }
-        while !matches!(self.next().kind, Kind::Newline | Kind::End) {}
         Ok(hint)
     }
 
-    /// The inside of `pack()`, `pack(n)`, `pack(push)`, `pack(push, n)` or `pack(pop)`.
-    fn pack(&mut self) -> Result<()> {
-        if self.eat("pop") {
-            self.check.packing = self.saved_packings.pop().unwrap_or(self.check.packing);
-            return Ok(());
+    /// Reads up to the end of the line.
+    fn rest_of_pragma(&mut self) -> Vec<Token<'a>> {
+        std::iter::repeat_with(|| self.next())
+            .take_while(|token| !matches!(token.kind, Kind::Newline | Kind::End))
+            .collect()
+    }
+
+    /// A pragma with one argument at most.
+    fn loop_hint(&mut self, name: Token<'a>) -> Result<Option<Attribute<'a>>> {
+        let mut argument =
+            if self.peek().kind == Kind::Newline || self.at(";") { None } else { Some(self.argument()?) };
+        // Compilers for other devices read `unroll 0` as a wish for no unrolling.
+        if argument == Some(Argument::Int(0)) && self.check.dialect == Dialect::Standard {
+            argument = Some(Argument::Int(1));
         }
-        if self.eat("push") {
-            self.saved_packings.push(self.check.packing);
-            if !self.eat(",") {
-                return Ok(());
-            }
-        }
-        let span = self.peek().span;
-        self.check.packing = match if self.at(")") { 0 } else { self.integer()? } {
-            0 => None,
-            bytes @ (1 | 2 | 4 | 8 | 16) => Some(bytes as u32),
-            _ => return Err(self.error(span, "`pack` takes 1, 2, 4, 8 or 16")),
+        let takes = hints::pragma(name.text);
+        Ok(takes.and_then(|takes| self.checked_attribute(name, Subject::Loop, &takes, argument.as_slice())))
+    }
+
+    /// Obeys a pragma that holds for what follows. A malformed one only gets a warning, as in Clang.
+    fn setting(&mut self, name: Token<'a>) {
+        let words: Vec<_> = self.rest_of_pragma().iter().map(|token| token.text).collect();
+        let understood = match (name.text, words.strip_suffix(&[";"]).unwrap_or(&words)) {
+            ("FP_CONTRACT", [state]) => self.set_contraction(state),
+            ("pack", ["(", inside @ .., ")"]) => self.set_packing(inside),
+            _ => None,
         };
-        Ok(())
+        if understood.is_none() {
+            let takes = if name.text == "pack" {
+                "`push`, `pop`, 1, 2, 4, 8 or 16 in brackets"
+            } else {
+                "`ON`, `OFF` or `DEFAULT`"
+            };
+            self.check.log.warn(name.span, format!("this pragma is ignored: `{}` takes {takes}", name.text));
+        }
+    }
+
+    fn set_contraction(&mut self, state: &str) -> Option<()> {
+        self.check.contracts = match state {
+            "ON" | "on" | "DEFAULT" => true,
+            "OFF" | "off" => false,
+            _ => return None,
+        };
+        Some(())
+    }
+
+    /// The inside of `pack()`, `pack(n)`, or `pack(push, label, n)` or `pack(pop, label, n)` with any part left out.
+    fn set_packing(&mut self, inside: &[&'a str]) -> Option<()> {
+        let mut words: Vec<_> = inside.iter().copied().filter(|&word| word != ",").collect();
+        let packing = match words.pop_if(|word| word.starts_with(|first: char| first.is_ascii_digit())) {
+            Some("0") => Some(None),
+            Some(bytes @ ("1" | "2" | "4" | "8" | "16")) => Some(bytes.parse().ok()),
+            Some(_) => return None,
+            None => words.is_empty().then_some(None),
+        };
+        let label = words.get(1).copied();
+        match words[..] {
+            [] => {}
+            ["push"] | ["push", _] => self.saved_packings.push((label, self.check.packing)),
+            ["pop"] | ["pop", _] => {
+                if let Some(place) = self.saved_packings.iter().rposition(|saved| label.is_none() || saved.0 == label) {
+                    self.check.packing = self.saved_packings[place].1;
+                    self.saved_packings.truncate(place);
+                }
+            }
+            _ => return None,
+        }
+        self.check.packing = packing.unwrap_or(self.check.packing);
+        Some(())
     }
 
     /// The hint's arguments are the array's name, as text, and the safe length, each if given.

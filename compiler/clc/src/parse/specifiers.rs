@@ -140,7 +140,7 @@ impl<'a> Parser<'a, '_, '_> {
             "channel" if is_fpga && precedes_word() => Some(Keyword::Channel),
             "pipe" if precedes_type() => Some(Keyword::Pipe),
             "typeof" if self.peek_at(ahead + 1).text == "(" && is_free() => Some(Keyword::TypeOf),
-            "generic" if self.check.options.version >= 200 => Some(Keyword::Space(Space::Generic)),
+            "generic" if self.check.options.is_2_0_or_later() => Some(Keyword::Space(Space::Generic)),
             "ap_int" | "ap_uint" if is_fpga && self.peek_at(ahead + 1).text == "<" && is_free() => {
                 Some(Keyword::BitInt)
             }

@@ -4,8 +4,8 @@
 //! is disabled, and its name is painted wherever it turns up.
 
 use super::Preprocessor;
-use super::macros::Macro;
-use crate::diagnostics::Result;
+use super::macros::{Macro, Piece};
+use crate::diagnostics::{Result, wrong_count};
 use crate::lexer::{Kind, Lexer, Token};
 use crate::source::Span;
 use crate::{limits, literal};
@@ -29,8 +29,9 @@ impl<'a> Call<'a> {
         Token { span: Span { at: self.span.at, spelled }, ..token }
     }
 
-    fn has_variable_arguments(&self) -> bool {
-        self.args.last().is_some_and(|arg| !arg.raw.is_empty())
+    /// Whether a piece names the parameter that takes all remaining arguments.
+    fn is_rest(&self, piece: Piece) -> bool {
+        self.definition.is_variadic && piece.param == Some(self.args.len() - 1)
     }
 }
 
@@ -82,7 +83,7 @@ impl<'a> Preprocessor<'a, '_> {
                 self.pending.push(next);
                 return Ok(false);
             }
-            let args = self.nested(name.span, |this| this.arguments(*name, params.len(), definition.is_variadic))?;
+            let args = self.nested(name.span, |this| this.arguments(*name, params, definition.is_variadic))?;
             call.args = args.into_iter().map(|raw| Argument { raw, expanded: None }).collect();
         }
         let mut tokens = Vec::with_capacity(definition.body.len());
@@ -131,7 +132,7 @@ impl<'a> Preprocessor<'a, '_> {
             args.push(Vec::new());
         }
         if args.len() != count {
-            let message = crate::diagnostics::wrong_count(name.text, count - usize::from(is_variadic), args.len());
+            let message = wrong_count(name.text, count - usize::from(is_variadic), args.len());
             return Err(self.log.fatal(name.span, message));
         }
         Ok(args)
@@ -140,29 +141,28 @@ impl<'a> Preprocessor<'a, '_> {
     fn substitute(
         &mut self,
         call: &mut Call<'a>,
-        mut body: &'a [Token<'a>],
+        mut body: &'a [Piece<'a>],
         output: &mut Vec<Token<'a>>,
     ) -> Result<()> {
         // Where the left operand of a coming `##` starts. It is empty if the output ends there.
         let mut operand = output.len();
         while let Some(&first) = body.first() {
-            let pastes = first.text == "##" && body.len() > 1;
+            let pastes = first.token.text == "##" && body.len() > 1;
             body = &body[usize::from(pastes)..];
             let (start, item) = (output.len(), body[0]);
             body = self.substitute_item(call, body, pastes, output)?;
             self.spend_tokens(output.len() - start + 1, call.span)?;
             if let Some(token) = output.get_mut(start) {
-                token.follows_space = item.follows_space;
+                token.follows_space = item.token.follows_space;
             }
-            let is_rest = || call.definition.is_variadic && call.definition.param(&item) == Some(call.args.len() - 1);
             if !pastes || operand == start {
                 operand = start;
-            } else if output[start - 1].text == "," && is_rest() {
+            } else if output[start - 1].text == "," && call.is_rest(item) {
                 // The GNU form `, ## __VA_ARGS__` drops the comma if nothing follows.
                 output.truncate(output.len() - usize::from(output.len() == start));
             } else if start < output.len() {
                 let right = output.remove(start);
-                output[start - 1] = self.paste(output[start - 1], right, call.place(first).span)?;
+                output[start - 1] = self.paste(output[start - 1], right, call.place(first.token).span)?;
             }
         }
         Ok(())
@@ -172,23 +172,16 @@ impl<'a> Preprocessor<'a, '_> {
     fn substitute_item(
         &mut self,
         call: &mut Call<'a>,
-        body: &'a [Token<'a>],
+        body: &'a [Piece<'a>],
         follows_paste: bool,
         output: &mut Vec<Token<'a>>,
-    ) -> Result<&'a [Token<'a>]> {
-        let (token, rest) = (body[0], &body[1..]);
-        if let Some(index) = call.definition.param(&token) {
-            let arg = &mut call.args[index];
-            if follows_paste || rest.first().is_some_and(|next| next.text == "##") {
-                output.extend(&arg.raw);
-            } else {
-                if arg.expanded.is_none() {
-                    arg.expanded = Some(self.expand_list(&arg.raw, call.span)?);
-                }
-                output.extend(arg.expanded.iter().flatten());
-            }
+    ) -> Result<&'a [Piece<'a>]> {
+        let (Piece { token, param }, rest) = (body[0], &body[1..]);
+        if let Some(index) = param {
+            let is_pasted = follows_paste || rest.first().is_some_and(|next| next.token.text == "##");
+            output.extend(if is_pasted { &call.args[index].raw } else { self.expanded(call, index)? });
         } else if token.text == "#"
-            && let Some(index) = rest.first().and_then(|next| call.definition.param(next))
+            && let Some(index) = rest.first().and_then(|next| next.param)
         {
             let text = self.new_text(&stringify(&call.args[index].raw), call.span)?;
             output.push(Token { kind: Kind::String, text, ..call.place(token) });
@@ -196,7 +189,8 @@ impl<'a> Preprocessor<'a, '_> {
         } else if token.text == "__VA_OPT__"
             && let Some(close) = closing_bracket(rest).filter(|_| call.definition.is_variadic)
         {
-            if call.has_variable_arguments() {
+            self.spend_tokens(close, call.span)?;
+            if !self.expanded(call, call.args.len() - 1)?.is_empty() {
                 self.nested(call.span, |this| this.substitute(call, &rest[1..close], output))?;
             }
             return Ok(&rest[close + 1..]);
@@ -204,6 +198,15 @@ impl<'a> Preprocessor<'a, '_> {
             output.push(call.place(token));
         }
         Ok(rest)
+    }
+
+    /// An argument with its macros expanded, which happens once at most.
+    fn expanded<'c>(&mut self, call: &'c mut Call<'a>, index: usize) -> Result<&'c [Token<'a>]> {
+        let arg = &mut call.args[index];
+        match &mut arg.expanded {
+            Some(tokens) => Ok(tokens),
+            unset => Ok(unset.insert(self.expand_list(&arg.raw, call.span)?)),
+        }
     }
 
     fn paste(&mut self, left: Token<'a>, right: Token<'a>, span: Span) -> Result<Token<'a>> {
@@ -240,10 +243,10 @@ fn stringify(tokens: &[Token]) -> String {
 }
 
 /// The index of the `)` that matches a leading `(`.
-fn closing_bracket(tokens: &[Token]) -> Option<usize> {
+fn closing_bracket(pieces: &[Piece]) -> Option<usize> {
     let mut depth = 0;
-    tokens.first().filter(|open| open.text == "(")?;
-    tokens.iter().position(|token| {
+    pieces.first().filter(|open| open.token.text == "(")?;
+    pieces.iter().position(|Piece { token, .. }| {
         depth += i32::from(token.text == "(") - i32::from(token.text == ")");
         depth == 0
     })

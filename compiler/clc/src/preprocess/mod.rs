@@ -94,7 +94,7 @@ pub fn run<'a>(
     if !options.definitions.is_empty() {
         preprocessor.enter(Path::new("<build options>"), options.definitions.as_bytes());
     }
-    let mut tokens = Vec::with_capacity(text.len() / 3);
+    let mut tokens = Vec::new();
     let end = preprocessor.expand_into(&mut tokens)?;
     // A mistake at the very end is best shown on the last line that has something on it.
     tokens.push(Token { span: tokens.last().map_or(end.span, |last| last.span), ..end });

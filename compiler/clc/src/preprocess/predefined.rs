@@ -3,14 +3,13 @@
 
 use super::shorthands;
 use crate::options::Options;
-use crate::{Dialect, Input};
+use crate::{Dialect, Input, limits};
 
 pub fn header(name: &str) -> Option<String> {
     match name {
         "ihc_apint.h" | "aocl_apint.h" => {
-            let widths =
-                (1..=64).map(|n| format!("typedef _BitInt({n}) int{n}_t; typedef unsigned _BitInt({n}) uint{n}_t;\n"));
-            Some(widths.collect())
+            let typedefs = |n| format!("typedef _BitInt({n}) int{n}_t; typedef unsigned _BitInt({n}) uint{n}_t;\n");
+            Some((1..=limits::INTEGER_BITS).map(typedefs).collect())
         }
         // Clang's headers of built-ins, which need no declarations here.
         "opencl-c.h" | "opencl-c-base.h" => Some(String::new()),
@@ -27,6 +26,7 @@ pub fn body(name: &str, input: &Input, options: &Options) -> Option<&'static str
     let one_if = |holds: bool| holds.then_some("1");
     let device_has = |capability: &str| input.capabilities.contains(&capability);
     let is_fpga = input.dialect == Dialect::IntelFpga;
+    // Most names of a program start in lower case, and get by with few comparisons.
     if !name.starts_with(|first: char| first.is_ascii_uppercase() || first == '_') {
         return match name {
             "cl_intel_channels"
@@ -50,9 +50,9 @@ pub fn body(name: &str, input: &Input, options: &Options) -> Option<&'static str
         "__FINITE_MATH_ONLY__" => Some(if options.finite_math { "1" } else { "0" }),
         "INTELFPGA_CL" | "ALTERA_CL" => one_if(is_fpga),
         "CLK_CHANNEL_MEM_FENCE" => is_fpga.then_some("4"),
-        _ if name.starts_with("__opencl_c_") => one_if(options.version >= 200 && device_has(name)),
-        _ if name.starts_with("CLK_") => flag(&name[4..]),
-        _ if name.starts_with("M_") => maths_constant(&name[2..]),
+        _ if name.starts_with("__opencl_c_") => one_if(options.is_2_0_or_later() && device_has(name)),
+        _ if let Some(name) = name.strip_prefix("CLK_") => flag(name),
+        _ if let Some(name) = name.strip_prefix("M_") => maths_constant(name),
         _ => environment(name).or_else(|| limit(name)).or_else(|| Some(shorthands::find(name)?.1)),
     }
 }
@@ -73,7 +73,13 @@ fn environment(name: &str) -> Option<&'static str> {
         "CL_VERSION_2_0" => "200",
         "__BYTE_ORDER__" | "__ORDER_LITTLE_ENDIAN__" => "1234",
         "__ORDER_BIG_ENDIAN__" => "4321",
-        "__SIZEOF_POINTER__" | "__SIZEOF_SIZE_T__" | "__SIZEOF_LONG__" => "8",
+        "__SIZEOF_SHORT__" => "2",
+        "__SIZEOF_INT__" | "__SIZEOF_FLOAT__" => "4",
+        "__SIZEOF_POINTER__"
+        | "__SIZEOF_SIZE_T__"
+        | "__SIZEOF_PTRDIFF_T__"
+        | "__SIZEOF_LONG__"
+        | "__SIZEOF_DOUBLE__" => "8",
         "__INT8_TYPE__" => "char",
         "__UINT8_TYPE__" => "unsigned char",
         "__INT16_TYPE__" => "short",
@@ -93,24 +99,24 @@ fn environment(name: &str) -> Option<&'static str> {
 fn limit(name: &str) -> Option<&'static str> {
     Some(match name {
         "CHAR_BIT" | "__CHAR_BIT__" => "8",
-        "CHAR_MAX" | "SCHAR_MAX" => "127",
+        "CHAR_MAX" | "SCHAR_MAX" | "__SCHAR_MAX__" | "__INT8_MAX__" => "127",
         "CHAR_MIN" | "SCHAR_MIN" => "(-128)",
-        "UCHAR_MAX" => "255",
-        "SHRT_MAX" => "32767",
+        "UCHAR_MAX" | "__UINT8_MAX__" => "255",
+        "SHRT_MAX" | "__SHRT_MAX__" | "__INT16_MAX__" => "32767",
         "SHRT_MIN" => "(-32768)",
-        "USHRT_MAX" => "65535",
-        "INT_MAX" | "__INT_MAX__" | "FP_ILOGBNAN" => "2147483647",
+        "USHRT_MAX" | "__UINT16_MAX__" => "65535",
+        "INT_MAX" | "__INT_MAX__" | "__INT32_MAX__" | "FP_ILOGBNAN" => "2147483647",
         "INT_MIN" | "FP_ILOGB0" => "(-2147483647 - 1)",
-        "UINT_MAX" => "0xffffffffU",
-        "LONG_MAX" | "__LONG_MAX__" => "0x7fffffffffffffffL",
+        "UINT_MAX" | "__UINT32_MAX__" => "0xffffffffU",
+        "LONG_MAX" | "__LONG_MAX__" | "__INT64_MAX__" => "0x7fffffffffffffffL",
         "LONG_MIN" => "(-0x7fffffffffffffffL - 1)",
-        "ULONG_MAX" => "0xffffffffffffffffUL",
+        "ULONG_MAX" | "__UINT64_MAX__" | "__SIZE_MAX__" => "0xffffffffffffffffUL",
         "INFINITY" | "HUGE_VALF" => "0x1p128f",
         "HUGE_VAL" => "0x1p1024L",
         "NAN" => "as_float(0x7fffffff)",
         "FLT_RADIX" | "DBL_RADIX" | "HALF_RADIX" => "2",
         "FLT_DIG" => "6",
-        "FLT_MANT_DIG" => "24",
+        "FLT_MANT_DIG" | "__FLT_MANT_DIG__" => "24",
         "FLT_MAX_10_EXP" => "38",
         "FLT_MAX_EXP" => "128",
         "FLT_MIN_10_EXP" => "(-37)",
@@ -119,7 +125,7 @@ fn limit(name: &str) -> Option<&'static str> {
         "FLT_MIN" | "__FLT_MIN__" => "0x1p-126f",
         "FLT_EPSILON" | "__FLT_EPSILON__" => "0x1p-23f",
         "DBL_DIG" => "15",
-        "DBL_MANT_DIG" => "53",
+        "DBL_MANT_DIG" | "__DBL_MANT_DIG__" => "53",
         "DBL_MAX_10_EXP" => "308",
         "DBL_MAX_EXP" => "1024",
         "DBL_MIN_10_EXP" => "(-307)",
