@@ -92,9 +92,10 @@ static float erfc_curve(float x) {
 static float log_bend(float f, float addend) { return fma(f * f, log_curve(f), addend); }
 
 // For a positive x, by Stirling's series at x + 8. Doubles have digits to spare for what cancels.
+// `steps` is x (x + 1) ... (x + 7), multiplied in pairs from both ends, and the constant is log(2 pi) / 2.
 static double log_gamma(double x) {
-    double far = x + 8, inverse = 1 / far, half_way = x * (x + 7);
-    double steps = half_way * (half_way + 6) * (half_way + 10) * (half_way + 12);
+    double far = x + 8, inverse = 1 / far, ends = x * (x + 7);
+    double steps = ends * (ends + 6) * (ends + 10) * (ends + 12);
     double series = __builtin_polynomial(inverse * inverse, 1 / 12.0, -1 / 360.0, 1 / 1260.0, -1 / 1680.0, 1 / 1188.0,
         -691 / 360360.0, 1 / 156.0);
     return x == 1 || x == 2 ? 0 : (far - 0.5) * log(far) - far + (series * inverse + 0.9189385332046728) - log(steps);

@@ -12,7 +12,7 @@ void group_copy(char *to, const char *from, size_t count, size_t size, size_t to
 
 // Work-items exchange values through local memory: a word for each one in the largest group.
 local ulong *group_scratch(void) {
-    local ulong words[8192];
+    local ulong words[GROUP_SCRATCH_ITEMS];
     return words;
 }
 
@@ -20,13 +20,16 @@ extern local ulong *group_scratch(void);
 
 static uint group_size(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
 
+// How values are merged.
 #define ADD 0
 #define MIN 1
 #define MAX 2
 #define MUL 3
 #define AND 4
 #define XOR 5
-#define IOR 6
+#define OR 6
+
+// Which values a work-item gets the result of.
 #define TOTAL 0
 #define INCLUSIVE 1
 #define EXCLUSIVE 2
@@ -128,35 +131,33 @@ T sub_group_scan_inclusive_max(T x) { return across_sub_group(x, MAX, INCLUSIVE)
 T sub_group_scan_exclusive_add(T x) { return across_sub_group(x, ADD, EXCLUSIVE); }
 T sub_group_scan_exclusive_min(T x) { return across_sub_group(x, MIN, EXCLUSIVE); }
 T sub_group_scan_exclusive_max(T x) { return across_sub_group(x, MAX, EXCLUSIVE); }
-int sub_group_all(int x) { return sub_group_reduce_min(x != 0); }
-int sub_group_any(int x) { return sub_group_reduce_max(x != 0); }
 
 // SPIR-V has these further operations.
 
 T work_group_reduce_mul(T x) { return reduce_group(x, MUL); }
 T work_group_reduce_and(T x) { return reduce_group(x, AND); }
 T work_group_reduce_xor(T x) { return reduce_group(x, XOR); }
-T work_group_reduce_or(T x) { return reduce_group(x, IOR); }
+T work_group_reduce_or(T x) { return reduce_group(x, OR); }
 T work_group_scan_inclusive_mul(T x) { return scan_group(x, MUL, INCLUSIVE); }
 T work_group_scan_inclusive_and(T x) { return scan_group(x, AND, INCLUSIVE); }
 T work_group_scan_inclusive_xor(T x) { return scan_group(x, XOR, INCLUSIVE); }
-T work_group_scan_inclusive_or(T x) { return scan_group(x, IOR, INCLUSIVE); }
+T work_group_scan_inclusive_or(T x) { return scan_group(x, OR, INCLUSIVE); }
 T work_group_scan_exclusive_mul(T x) { return scan_group(x, MUL, EXCLUSIVE); }
 T work_group_scan_exclusive_and(T x) { return scan_group(x, AND, EXCLUSIVE); }
 T work_group_scan_exclusive_xor(T x) { return scan_group(x, XOR, EXCLUSIVE); }
-T work_group_scan_exclusive_or(T x) { return scan_group(x, IOR, EXCLUSIVE); }
+T work_group_scan_exclusive_or(T x) { return scan_group(x, OR, EXCLUSIVE); }
 T sub_group_reduce_mul(T x) { return across_sub_group(x, MUL, TOTAL); }
 T sub_group_reduce_and(T x) { return across_sub_group(x, AND, TOTAL); }
 T sub_group_reduce_xor(T x) { return across_sub_group(x, XOR, TOTAL); }
-T sub_group_reduce_or(T x) { return across_sub_group(x, IOR, TOTAL); }
+T sub_group_reduce_or(T x) { return across_sub_group(x, OR, TOTAL); }
 T sub_group_scan_inclusive_mul(T x) { return across_sub_group(x, MUL, INCLUSIVE); }
 T sub_group_scan_inclusive_and(T x) { return across_sub_group(x, AND, INCLUSIVE); }
 T sub_group_scan_inclusive_xor(T x) { return across_sub_group(x, XOR, INCLUSIVE); }
-T sub_group_scan_inclusive_or(T x) { return across_sub_group(x, IOR, INCLUSIVE); }
+T sub_group_scan_inclusive_or(T x) { return across_sub_group(x, OR, INCLUSIVE); }
 T sub_group_scan_exclusive_mul(T x) { return across_sub_group(x, MUL, EXCLUSIVE); }
 T sub_group_scan_exclusive_and(T x) { return across_sub_group(x, AND, EXCLUSIVE); }
 T sub_group_scan_exclusive_xor(T x) { return across_sub_group(x, XOR, EXCLUSIVE); }
-T sub_group_scan_exclusive_or(T x) { return across_sub_group(x, IOR, EXCLUSIVE); }
+T sub_group_scan_exclusive_or(T x) { return across_sub_group(x, OR, EXCLUSIVE); }
 
 T work_group_broadcast(T value, int x, int y, int z) {
     local T cell;
@@ -174,8 +175,11 @@ static uint first_member(void) { return (uint)get_local_linear_id() - get_sub_gr
 
 uint get_max_sub_group_size(void) { return __sub_group_width(); }
 uint get_sub_group_id(void) { return first_member() / __sub_group_width(); }
-uint get_sub_group_local_id(void) { return __lock_step() ? __lane() : (uint)get_local_linear_id() % __sub_group_width(); }
 uint get_num_sub_groups(void) { return (group_size() - 1) / __sub_group_width() + 1; }
+
+uint get_sub_group_local_id(void) {
+    return __lock_step() ? __lane() : (uint)get_local_linear_id() % __sub_group_width();
+}
 
 uint get_enqueued_num_sub_groups(void) {
     uint size = get_enqueued_local_size(0) * get_enqueued_local_size(1) * get_enqueued_local_size(2);
@@ -256,6 +260,13 @@ uint4 sub_group_ballot(int vote) {
     __sub_group_wait();
     return ballot_of(bits);
 }
+
+int sub_group_any(int x) { return votes(sub_group_ballot(x)) != 0; }
+int sub_group_all(int x) { return !sub_group_any(!x); }
+int sub_group_non_uniform_any(int x) { return sub_group_any(x); }
+int sub_group_non_uniform_all(int x) { return sub_group_all(x); }
+int sub_group_non_uniform_all_equal(T x) { return sub_group_all(x == sub_group_broadcast_first(x)); }
+int sub_group_elect(void) { return sub_group_ballot_exclusive_scan(sub_group_ballot(1)) == 0; }
 
 int sub_group_inverse_ballot(uint4 ballot) { return (votes(ballot) & own_bit()) != 0; }
 int sub_group_ballot_bit_extract(uint4 ballot, uint index) { return ballot[index / 32] >> index & 1; }

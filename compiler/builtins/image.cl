@@ -102,6 +102,7 @@ static uint4 fetch(image im, int4 at, bool has_border, bool is_float) {
     return select((uint4)(0, 0, 0, opaque), channels, format.present);
 }
 
+// The bits of a sampler that hold its `CLK_ADDRESS_` mode.
 #define addressing(sampler) ((sampler) & 0xe)
 
 uint4 image_read(image im, uint sampler, int4 at, int dimensions, bool is_float) {
@@ -113,6 +114,7 @@ static int3 wrap(int3 at, int3 size, uint sampler) {
     return addressing(sampler) == CLK_ADDRESS_REPEAT ? (at < 0 ? at + size : at >= size ? at - size : at) : at;
 }
 
+// The limits lie outside every image, and keep the conversion and a step beyond it in range.
 static int3 below(float3 at) { return convert_int3(clamp(floor(at), -2.0f, 0x1p30f)); }
 
 uint4 image_sample(image im, uint sampler, float4 coordinates, int dimensions, bool is_float) {

@@ -22,6 +22,7 @@ T sub_sat(T a, T b) {
     return ((a ^ b) & (a ^ difference)) < 0 ? (a >> (BITS - 1)) ^ MOST : difference;
 }
 
+// Works out the result in twice the width, and tells from its high half whether it fits.
 T mad_sat(T a, T b, T c) {
     U low = (ulong)a * (ulong)b + (ulong)c;
     T high = mul_hi(a, b) + (low < (U)c) - (c < 0);

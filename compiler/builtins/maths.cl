@@ -68,6 +68,7 @@ static T shifted_expm1(T x, int shift) {
 // Below this, a function whose series starts with x is x.
 #define NEGLIGIBLE power_of_two(-FRACTION_BITS - 2)
 
+// A quarter stays finite for as long as sinh and cosh do. The limit is where it becomes infinite.
 static T quarter_expm1(T x) { return shifted_expm1(at_most(x, (BIAS + 2.4) * M_LN2), 2); }
 
 T expm1(T x) {
@@ -200,6 +201,7 @@ T pow(T x, T y) {
     return x < 0 && x > LEAST && !is_whole ? (T)NAN : result;
 }
 
+// A float may have to round `n`; what it loses is the low part of the exponent.
 T pown(T x, int n) {
     T y = n, size = power(fabs(x), y, ((T)(n & ~0xff) - y) + (T)(n & 0xff));
     return times_sign(n == 0 ? 1 : size, n & 1 ? x : 1);
@@ -211,6 +213,8 @@ T rootn(T x, int n) {
     return n == 0 || (x < 0 && !(n & 1)) ? (T)NAN : result;
 }
 
+// |x| = whole 2^(3 (third - 400)), with `whole` in [1, 8). Adding 1200 makes any exponent positive, and 21846 / 2^16 is
+// a third. The two constants are 1 / cbrt(2) and 1 / cbrt(4). Newton's steps refine the inverse root, then the root.
 T cbrt(T x) {
     int exponent;
     T m = fabs(split(x, &exponent));
@@ -223,6 +227,7 @@ T cbrt(T x) {
     return select(x, copysign(root * power_of_two(third - 400), x), (S)has_exponent(x));
 }
 
+// Scales both by a power of two if their squares would overflow or lose digits.
 T hypot(T x, T y) {
     T size = fmax(fabs(x), fabs(y)), far = power_of_two(BIAS * 3 / 4), near = power_of_two(-BIAS * 3 / 4);
     bool is_large = size > power_of_two(BIAS * 2 / 5), is_small = size < power_of_two(-BIAS * 2 / 5);
@@ -365,11 +370,14 @@ T tgamma(T x) { return __builtin_host("tgamma", x); }
 
 T lgamma(T x) { return __builtin_host("lgamma", x); }
 
+// The sign is 0 at the poles.
 T lgamma_r(T x, private int *sign) {
     T below = floor(x);
     *sign = !(x <= 0) ? 1 : x == below ? 0 : fabs(within_turn(below)) == 1 ? -1 : 1;
     return lgamma(x);
 }
+
+// The native functions skip what only huge arguments or the last bits need.
 
 T native_sin(T x) { return reduced_sin(x); }
 

@@ -21,7 +21,7 @@ ulong pipe_reserve(global void *handle, uint count, int writes) {
 }
 
 void pipe_commit(global void *handle, ulong reservation, int writes) {
-    ulong ignored = __builtin_host("pipe_commit", handle, reservation, writes);
+    __builtin_host("pipe_commit", handle, reservation, writes);
 }
 
 int pipe_access(global void *handle, ulong reservation, uint index, void *packet, ulong size, int writes) {

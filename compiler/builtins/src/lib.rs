@@ -66,6 +66,7 @@ fn adapt(mut module: Module, name: &str) -> Module {
             function.name.push('.');
         }
     }
+    // The hint keeps the checks for races and for unset memory away from the library's own exchanges.
     for scratch in module.globals.values_mut().filter(|global| global.space == Space::Local) {
         scratch.hints.push(Hint { name: "builtin".to_owned(), args: Vec::new() });
     }

@@ -6,11 +6,12 @@
 //! the library alone: `__builtin_host("name", ...)` calls the host process, and `__builtin_polynomial(x, ...)`
 //! evaluates a polynomial whose coefficients are listed from the constant term up.
 
-use std::fmt::Write;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use tandem_clc::emit::{Number, Shape};
+
+use crate::GROUP_SCRATCH_ITEMS;
 
 /// The name that the wanted function gets, so that it does not hide the built-in's versions for other types.
 pub const ENTRY: &str = "entry";
@@ -62,6 +63,7 @@ fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 impl File {
+    /// A file starts with a comment, so its first line starts no item.
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let text = self.text;
@@ -94,7 +96,8 @@ impl Index {
 pub fn assemble(name: &str, shape: Option<Shape>) -> Option<String> {
     let files = files(shape);
     let function = files.iter().find_map(|file| file.index().functions.get(name))?;
-    let mut source = shape.map_or(String::new(), prelude) + "#pragma OPENCL FP_CONTRACT OFF\n";
+    let mut source = format!("#pragma OPENCL FP_CONTRACT OFF\n#define GROUP_SCRATCH_ITEMS {GROUP_SCRATCH_ITEMS}\n");
+    source.extend(shape.map(prelude));
     let function = function.replacen(&format!("{name}("), &format!("{ENTRY}("), 1);
     append(&function, &files, &mut Vec::new(), &mut source);
     Some(source)
@@ -102,7 +105,8 @@ pub fn assemble(name: &str, shape: Option<Shape>) -> Option<String> {
 
 /// Appends an item after the helpers that it needs.
 fn append<'t>(item: &'t str, files: &[&'static File], included: &mut Vec<&'t str>, source: &mut String) {
-    for word in names(item).filter(|word| word.len() > 2) {
+    // No helper has a name of one letter, as most variables do.
+    for word in names(item).filter(|word| word.len() > 1) {
         if let Some(helper) = files.iter().find_map(|file| file.index().helpers.get(word))
             && !included.contains(&word)
         {
@@ -116,17 +120,18 @@ fn append<'t>(item: &'t str, files: &[&'static File], included: &mut Vec<&'t str
 }
 
 /// Names the generic type `T`, its element `E`, and the signed and unsigned integers `S` and `U` of that size.
+/// `BITS`, `LEAST` and `MOST` describe `E`.
 fn prelude(Shape { number, lanes }: Shape) -> String {
     let (signed, unsigned, bits) = (number.integer(true), number.integer(false), number.ir().bits());
     let lanes = if lanes == 1 { String::new() } else { lanes.to_string() };
-    let mut text =
-        format!("typedef {number}{lanes} T; typedef {number} E; typedef {signed} S; typedef {unsigned} U;\n");
     let (least, most) = match number.is_float() {
         true => ("-INFINITY".to_owned(), "INFINITY".to_owned()),
         false => (format!("{}U", number.range().0 as u64), format!("{}U", number.range().1)),
     };
-    _ = write!(text, "#define BITS {bits}\n#define LEAST ((E){least})\n#define MOST ((E){most})\n");
-    text
+    format!(
+        "typedef {number}{lanes} T; typedef {number} E; typedef {signed} S; typedef {unsigned} U;\n\
+         #define BITS {bits}\n#define LEAST ((E){least})\n#define MOST ((E){most})\n"
+    )
 }
 
 #[cfg(test)]

@@ -103,6 +103,11 @@ impl Signature {
         self.types != NONE
     }
 
+    /// How many arguments cannot be left out.
+    pub fn required(&self) -> usize {
+        self.params.iter().filter(|&&role| role != Optional).count()
+    }
+
     /// Whether this may be the generic type.
     pub fn accepts(&self, Shape { number, lanes }: Shape) -> bool {
         let bit = (number.bytes() as u8) << if number.is_float() { FLOAT_SHIFT } else { 0 };
@@ -255,6 +260,9 @@ fn group(name: &str) -> Option<Signature> {
             takes(NUMBERS, &[Generic, UINT], Generic)
         }
         "broadcast_first" => takes(NUMBERS, &[Generic], Generic),
+        "elect" => takes(NONE, &[], INT),
+        "non_uniform_all" | "non_uniform_any" => takes(NONE, &[INT], INT),
+        "non_uniform_all_equal" => takes(NUMBERS, &[Generic], INT),
         "ballot" => takes(NONE, &[INT], BALLOT),
         "inverse_ballot" => takes(NONE, &[BALLOT], INT),
         "ballot_bit_extract" => takes(NONE, &[BALLOT, UINT], INT),

@@ -2,8 +2,8 @@
 
 use smallvec::smallvec;
 use spirv::{GroupOperation, Op as Spv, Scope};
-use tandem_clc::emit::{Lanes, Operand, Shape};
-use tandem_ir::{Op, Space, Type};
+use tandem_clc::emit::{Lanes, Number, Operand, Shape, Signature};
+use tandem_ir::{BinaryOp, Op, Space, Type};
 
 use super::{Operation, Translated, Writer};
 use crate::types::Ty;
@@ -40,6 +40,7 @@ fn plain_function(op: Spv) -> Option<&'static str> {
     Some(match op {
         Spv::GroupAll | Spv::GroupNonUniformAll => "all",
         Spv::GroupAny | Spv::GroupNonUniformAny => "any",
+        Spv::GroupNonUniformElect => "elect",
         Spv::GroupBroadcast | Spv::GroupNonUniformBroadcast => "broadcast",
         Spv::GroupNonUniformBroadcastFirst => "broadcast_first",
         Spv::GroupNonUniformShuffle => "shuffle",
@@ -108,10 +109,7 @@ impl Writer<'_> {
                     let kind = by_operation(kind, ["bit_count", "inclusive_scan", "exclusive_scan"])?;
                     self.collective(&format!("sub_group_ballot_{kind}"), ty, false, &[ballot])
                 }
-                Spv::GroupNonUniformElect => {
-                    let id = self.builtin("get_sub_group_local_id", None, &[])?[0];
-                    Ok(smallvec![self.emit.code.compare_const(tandem_ir::Condition::Eq, id, 0)])
-                }
+                Spv::GroupNonUniformAllEqual => self.all_equal(ty, first::<2>(args)?[1]),
                 Spv::SubgroupBlockReadINTEL => self.block_read(ty, first::<1>(args)?[0]),
                 Spv::GroupAsyncCopy => self.async_copy(args),
                 _ => return Ok(None),
@@ -122,7 +120,7 @@ impl Writer<'_> {
 
     /// Calls a function of OpenCL C, where truth values and the ids of work-items are `int`s.
     fn collective(&mut self, name: &str, ty: &Ty, signed: bool, args: &[Id]) -> Result<Lanes> {
-        let signature = tandem_clc::emit::Signature::of(name).ok_or_else(|| format!("`{name}` is not supported"))?;
+        let signature = Signature::of(name).ok_or_else(|| format!("`{name}` is not supported"))?;
         let (mut operands, mut generic) = (Vec::<Operand>::new(), None);
         for (&arg, role) in args.iter().zip(signature.params) {
             let Translated { ty, mut lanes, .. } = self.value(arg)?;
@@ -132,16 +130,23 @@ impl Writer<'_> {
                 lanes.iter_mut().for_each(|lane| *lane = self.emit.code.resize(Type::I32, *lane, false));
             }
             if is_data {
-                let own = if as_int { Shape { number: tandem_clc::emit::Number::UINT, ..shape } } else { shape };
+                let own = if as_int { Shape { number: Number::UINT, ..shape } } else { shape };
                 ensure!(*generic.get_or_insert(own) == own, "the operands have other types");
             }
             operands.push(Operand { lanes, space: Space::Generic });
         }
+        ensure!(operands.len() >= signature.required(), "an operand is missing");
         let mut results = self.builtin(name, generic, &operands)?;
         if ty.integer_bits() == Ok(1) {
             results.iter_mut().for_each(|result| *result = self.without_extension(*result));
         }
         Ok(results)
+    }
+
+    /// A vector is the same everywhere if each of its lanes is.
+    fn all_equal(&mut self, ty: &Ty, value: Id) -> Result<Lanes> {
+        let lanes = self.collective("sub_group_non_uniform_all_equal", ty, false, &[value])?;
+        Ok(lanes.into_iter().reduce(|a, b| self.emit.code.binary(BinaryOp::And, a, b)).into_iter().collect())
     }
 
     fn block_read(&mut self, ty: &Ty, pointer: Id) -> Result<Lanes> {

@@ -80,7 +80,7 @@ impl<'a> Checker<'a, '_> {
         if is_collective && self.dialect == Dialect::IntelFpga {
             return Err(self.error(token.span, format!("FPGA kernels cannot call `{name}`")));
         }
-        let least = signature.params.iter().filter(|&&role| role != Role::Optional).count();
+        let least = signature.required();
         if !(least..=signature.params.len()).contains(&args.len()) {
             return Err(self.error(token.span, wrong_count(token.text, least, args.len())));
         }
