@@ -134,7 +134,7 @@ impl<'w> Declarations<'w> {
             Op::Line | Op::ExtInst => self.declare_debug(inst, output),
             Op::Function => {
                 own.iter().for_each(|inst| self.declare_debug(inst, output));
-                self.declare_function(inst, &own[..own.len() - 1], &mut output.module)?;
+                self.declare_function(inst, &own[..own.len() - 1], output)?;
             }
             Op::Constant
             | Op::ConstantTrue

@@ -11,7 +11,11 @@ use crate::{Id, Result};
 const UNREGISTERED_HOST_ACCESS: u32 = 6147;
 
 #[derive(Default)]
-pub struct Decorations<'w>(FxHashMap<Id, Vec<(u32, &'w [u32])>>);
+pub struct Decorations<'w> {
+    own: FxHashMap<Id, Vec<(u32, &'w [u32])>>,
+    /// The groups whose decorations each id shares.
+    groups: FxHashMap<Id, Vec<Id>>,
+}
 
 impl<'w> Decorations<'w> {
     /// Ignores instructions that decorate nothing.
@@ -19,14 +23,11 @@ impl<'w> Decorations<'w> {
         match inst.op {
             Op::Decorate | Op::DecorateId | Op::DecorateString => {
                 let ([target, kind], operands) = split(inst.operands)?;
-                self.0.entry(target).or_default().push((kind, operands));
+                self.own.entry(target).or_default().push((kind, operands));
             }
             Op::GroupDecorate => {
                 let ([group], targets) = split(inst.operands)?;
-                let shared = self.0.get(&group).cloned().unwrap_or_default();
-                for &target in targets.iter().filter(|&&target| target != group) {
-                    self.0.entry(target).or_default().extend(&shared);
-                }
+                targets.iter().for_each(|&target| self.groups.entry(target).or_default().push(group));
             }
             _ => {}
         }
@@ -34,7 +35,8 @@ impl<'w> Decorations<'w> {
     }
 
     pub fn all(&self, id: Id) -> impl Iterator<Item = (u32, &'w [u32])> {
-        self.0.get(&id).into_iter().flatten().copied()
+        let groups = self.groups.get(&id).into_iter().flatten().copied();
+        [id].into_iter().chain(groups).filter_map(|holder| self.own.get(&holder)).flatten().copied()
     }
 
     pub fn get(&self, id: Id, decoration: Decoration) -> Option<&'w [u32]> {

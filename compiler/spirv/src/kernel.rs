@@ -1,7 +1,8 @@
 //! Entry points. Each is a wrapper that takes arguments as the host passes them and calls the kernel's function.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, ExecutionMode as Mode, FunctionParameterAttribute as Attribute};
+use tandem_clc::SUB_GROUP_SIZES;
 use tandem_clc::emit::Lanes;
 use tandem_ir::{FuncId, Function, Kernel, Module, Op, Param, ParamKind, Pos, Space, Type};
 
@@ -9,14 +10,32 @@ use crate::body::{self, Writer};
 use crate::declarations::Declarations;
 use crate::symbols::{FunctionInfo, Parameter};
 use crate::types::{Kind, Ty};
-use crate::words::{Instruction, split, string};
-use crate::{Id, Output, Result, ensure, hints, names};
+use crate::words::{Instruction, first, split, string};
+use crate::{Error, Id, Output, Result, ensure, hints, names};
 
-pub fn add(declarations: &Declarations, entry: &Instruction, output: &mut Output) -> Result {
+/// How many of the functions nearest to a kernel are searched for a position in the user's code.
+const SEARCHED_FUNCTIONS: usize = 64;
+
+/// Adds a kernel for each entry point.
+pub fn add_all(declarations: &Declarations, output: &mut Output) -> Result<(), Error> {
+    let (type_names, mut seen) = (type_names(declarations), FxHashSet::default());
+    for entry in &declarations.entry_points {
+        let mut kernel = translate(declarations, entry, output).map_err(|reason| entry.fail(reason))?;
+        if !seen.insert(kernel.name.clone()) {
+            return Err(entry.fail(format!("`{}` is defined twice", kernel.name)));
+        }
+        for (param, name) in kernel.params.iter_mut().zip(type_names.get(&*kernel.name).unwrap_or(&"").split(',')) {
+            param.type_name = name.to_owned();
+        }
+        output.module.kernels.push(kernel);
+    }
+    Ok(())
+}
+
+fn translate(declarations: &Declarations, entry: &Instruction, output: &mut Output) -> Result<Kernel> {
     let ([_, id], rest) = split(entry.operands)?;
     let (name, function) = (string(rest)?.0, declarations.function(id)?);
     ensure!(function.is_translated() && function.result.leaf_count == 0, "`{name}` has no body, or returns a value");
-    ensure!(output.module.kernels.iter().all(|kernel| kernel.name != name), "`{name}` is defined twice");
     let callees = reachable(&output.module, function.id);
     let pos = callees.iter().map(|&callee| output.module.functions[callee].pos).find(|pos| !pos.is_none());
     let mut kernel = Kernel {
@@ -29,9 +48,17 @@ pub fn add(declarations: &Declarations, entry: &Instruction, output: &mut Output
         ..Kernel::default()
     };
     apply_modes(declarations, id, &mut kernel, output)?;
-    add_type_names(declarations, &mut kernel);
     add_packet_sizes(&output.module, function, &mut kernel);
+    kernel.function = add_wrapper(declarations, function, &kernel, output)?;
+    Ok(kernel)
+}
 
+fn add_wrapper(
+    declarations: &Declarations,
+    function: &FunctionInfo,
+    kernel: &Kernel,
+    output: &mut Output,
+) -> Result<FuncId> {
     let mut wrapper = Function::new(format!("{}.kernel", kernel.name), &[], &[]);
     wrapper.pos = kernel.pos;
     let mut writer = Writer::new(declarations, &mut wrapper, output);
@@ -42,15 +69,14 @@ pub fn add(declarations: &Declarations, entry: &Instruction, output: &mut Output
     }
     writer.emit.call(function.id, &args, &[]);
     writer.emit.code.ret(&[]);
-    kernel.function = output.module.functions.push(wrapper);
-    output.module.kernels.push(kernel);
-    Ok(())
+    output.budget.spend(wrapper.values.len())?;
+    Ok(output.module.functions.push(wrapper))
 }
 
-/// A function and those that it calls, nearest first, as far as is useful to find the user's code.
+/// A function and those that it calls, nearest first.
 fn reachable(module: &Module, root: FuncId) -> Vec<FuncId> {
     let (mut found, mut seen) = (vec![root], FxHashSet::default());
-    for index in 0..64 {
+    for index in 0..SEARCHED_FUNCTIONS {
         let Some(&function) = found.get(index) else { break };
         let callees = module.functions[function].values.values().filter_map(|node| match node.op {
             Op::Call(callee) => Some(callee),
@@ -62,9 +88,12 @@ fn reachable(module: &Module, root: FuncId) -> Vec<FuncId> {
 }
 
 fn describe(declarations: &Declarations, param: &Parameter) -> Result<Param> {
-    let bytes = |ty: &Ty| ParamKind::Bytes { size: ty.size as u32, align: ty.align };
+    let bytes = |ty: &Ty| match u32::try_from(ty.size) {
+        Ok(size) => Ok(ParamKind::Bytes { size, align: ty.align }),
+        Err(_) => Err("a kernel's parameter is too large"),
+    };
     let kind = match (&param.by_value, &param.ty.kind) {
-        (Some(object), _) => bytes(object),
+        (Some(object), _) => bytes(object)?,
         (_, Kind::Pointer(Space::Private, _)) => return Err("a kernel takes a pointer to private memory".into()),
         (_, Kind::Pointer(Space::Generic, _)) => ParamKind::Pointer(Space::Global),
         (_, &Kind::Pointer(space, _)) => ParamKind::Pointer(space),
@@ -72,7 +101,7 @@ fn describe(declarations: &Declarations, param: &Parameter) -> Result<Param> {
         (_, &Kind::Image(kind, access)) => ParamKind::Image { kind, access },
         (_, Kind::Sampler) => ParamKind::Sampler,
         (_, &Kind::Pipe(access)) => ParamKind::Pipe { access, packet_size: 0 },
-        _ => bytes(&param.ty),
+        _ => bytes(&param.ty)?,
     };
     let (decorations, is_pointer) = (&declarations.decorations, matches!(kind, ParamKind::Pointer(_)));
     Ok(Param {
@@ -113,10 +142,8 @@ fn apply_modes(declarations: &Declarations, id: Id, kernel: &mut Kernel, output:
                 "reqd_work_group_size"
             }
             Mode::SubgroupSize => {
-                ensure!(
-                    one.is_some_and(|size| tandem_clc::SUB_GROUP_SIZES.contains(&size)),
-                    "sub-groups of {numbers:?} are not supported"
-                );
+                let [size] = first(&numbers)?;
+                ensure!(SUB_GROUP_SIZES.contains(&size), "the sub-group size {size} is none of {SUB_GROUP_SIZES:?}");
                 kernel.sub_group_size = one;
                 "intel_reqd_sub_group_size"
             }
@@ -144,13 +171,11 @@ fn apply_modes(declarations: &Declarations, id: Id, kernel: &mut Kernel, output:
     Ok(())
 }
 
-/// The translator from LLVM keeps them in a string such as `kernel_arg_type.NAME.int*,float4,`.
-fn add_type_names(declarations: &Declarations, kernel: &mut Kernel) {
-    let prefix = format!("kernel_arg_type.{}.", kernel.name);
-    let list = declarations.debug.strings.values().find_map(|text| text.strip_prefix(&prefix));
-    for (param, name) in kernel.params.iter_mut().zip(list.unwrap_or_default().split(',')) {
-        param.type_name = name.to_owned();
-    }
+/// The types of each kernel's parameters. The translator from LLVM keeps them in a string such as
+/// `kernel_arg_type.NAME.int*,float4,`.
+fn type_names<'d>(declarations: &'d Declarations) -> FxHashMap<&'d str, &'d str> {
+    let strings = declarations.debug.strings.values();
+    strings.filter_map(|text| text.strip_prefix("kernel_arg_type.")?.rsplit_once('.')).collect()
 }
 
 /// A pipe's type does not say how large its packets are, but each use of it does.
@@ -158,21 +183,29 @@ fn add_packet_sizes(module: &Module, function: &FunctionInfo, kernel: &mut Kerne
     let mut leaf = 0;
     for (param, declared) in kernel.params.iter_mut().zip(&function.params) {
         if let ParamKind::Pipe { packet_size, .. } = &mut param.kind {
-            *packet_size = packet_size_of(module, function.id, leaf, 8).unwrap_or(0);
+            *packet_size = packet_size_of(module, function.id, leaf).unwrap_or(0);
         }
         leaf += declared.ty.leaf_count as usize;
     }
 }
 
-fn packet_size_of(module: &Module, function: FuncId, param: usize, depth: u32) -> Option<u32> {
-    let func = &module.functions[function];
-    let pipe = func.params().get(param)?;
-    func.values.values().find_map(|node| match (node.op, node.args.iter().position(|arg| arg == pipe)?) {
-        (Op::PipeRead { bytes, .. } | Op::PipeWrite { bytes, .. }, 0) => Some(bytes),
-        (Op::Call(callee), 0) if module.functions[callee].name == "pipe_access." => {
-            func.as_const(*node.args.get(4)?).map(|bytes| bytes as u32)
+/// Follows a parameter through calls until one moves a packet.
+fn packet_size_of(module: &Module, function: FuncId, param: usize) -> Option<u32> {
+    let (mut work, mut seen) = (vec![(function, param)], FxHashSet::default());
+    while let Some((function, param)) = work.pop() {
+        let func = &module.functions[function];
+        let pipe = func.params().get(param)?;
+        for node in func.values.values() {
+            let Some(place) = node.args.iter().position(|arg| arg == pipe) else { continue };
+            match (node.op, &node.args[..]) {
+                (Op::PipeRead { bytes, .. } | Op::PipeWrite { bytes, .. }, _) => return Some(bytes),
+                (Op::Call(callee), &[.., bytes, _writes]) if module.functions[callee].name == "pipe_access." => {
+                    return func.as_const(bytes).map(|bytes| bytes as u32);
+                }
+                (Op::Call(callee), _) if seen.insert((callee, place)) => work.push((callee, place)),
+                _ => {}
+            }
         }
-        (Op::Call(callee), index) if depth > 0 => packet_size_of(module, callee, index, depth - 1),
-        _ => None,
-    })
+    }
+    None
 }

@@ -13,6 +13,7 @@ mod declarations;
 mod decorations;
 mod hints;
 mod kernel;
+mod limits;
 mod names;
 mod origins;
 mod symbols;
@@ -49,8 +50,19 @@ type Id = u32;
 struct Output {
     module: Module,
     imports: Imports,
-    /// How many the instructions so far have made.
-    scalars: usize,
+    budget: Budget,
+}
+
+/// Counts scalars against [`limits::SCALARS`].
+#[derive(Default)]
+struct Budget(usize);
+
+impl Budget {
+    fn spend(&mut self, scalars: usize) -> Result {
+        self.0 += scalars;
+        ensure!(self.0 <= limits::SCALARS, "the module has over {} operations on scalars", limits::SCALARS);
+        Ok(())
+    }
 }
 
 /// Whether the bytes start with SPIR-V's magic number, in either byte order.
@@ -75,9 +87,7 @@ pub fn translate(bytes: &[u8], specializations: &[(u32, Vec<u8>)]) -> Result<Mod
     for function in declarations.functions.values().filter(|function| function.is_translated()) {
         body::translate(&declarations, function, &mut output)?;
     }
-    for entry in &declarations.entry_points {
-        kernel::add(&declarations, entry, &mut output).map_err(|reason| entry.fail(reason))?;
-    }
+    kernel::add_all(&declarations, &mut output)?;
     tasks::add_kernels(&declarations, &mut output)?;
     tandem_ir::verify(&output.module).map_err(|fault| {
         let is_named = |function: &&symbols::FunctionInfo| output.module.functions[function.id].name == fault.owner;

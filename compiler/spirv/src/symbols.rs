@@ -75,21 +75,23 @@ impl<'w> Declarations<'w> {
         &mut self,
         header: &Instruction<'w>,
         inside: &'w [Instruction<'w>],
-        module: &mut Module,
+        Output { module, budget, .. }: &mut Output,
     ) -> Result {
         let [result, id] = first(header.operands)?;
-        let (before, body) =
-            inside.split_at(inside.iter().position(|inst| inst.op == Op::Label).unwrap_or(inside.len()));
+        let first_label = inside.iter().position(|inst| inst.op == Op::Label);
+        let (before, body) = inside.split_at(first_label.unwrap_or(inside.len()));
         let (mut params, mut types, result) = (Vec::new(), Vec::new(), self.ty(result)?);
         for inst in before.iter().filter(|inst| inst.op == Op::FunctionParameter) {
             let [ty, id] = first(inst.operands)?;
             let (ty, is_copied) = (self.ty(ty)?, self.decorations.has_attribute(id, FunctionParameterAttribute::ByVal));
             types.extend(ty.leaf_types()?);
+            budget.spend(ty.leaf_count as usize)?;
             params.push(Parameter { id, by_value: is_copied.then(|| self.pointee(&ty)).transpose()?, ty });
         }
         let (name, linkage) = self.name_and_linkage(id);
         let special = Special::named(&name);
         let mut function = Function::new(name, &types, &result.leaf_types()?);
+        budget.spend(function.results.len())?;
         function.linkage = match linkage {
             _ if special.is_some() => Linkage::Internal,
             _ if body.is_empty() => Linkage::Import,
@@ -158,9 +160,10 @@ impl<'w> Declarations<'w> {
             // DPC++ describes a pipe by a structure that starts with its packet size, alignment and capacity.
             Symbol::Channel(channel) => {
                 let mut bytes = body::image_of(self, initialiser, output)?.bytes;
-                bytes.resize(12, 0);
-                let (channel, fields) = (&mut output.module.channels[channel], bytes.as_chunks().0);
-                (channel.packet_size, channel.depth) = (u32::from_le_bytes(fields[0]), u32::from_le_bytes(fields[2]));
+                bytes.resize(size_of::<[u32; 3]>(), 0);
+                let fields: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+                let channel = &mut output.module.channels[channel];
+                [channel.packet_size, _, channel.depth] = first(&fields)?;
             }
             _ => {}
         }

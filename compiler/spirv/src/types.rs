@@ -7,14 +7,9 @@ use spirv::{AccessQualifier, Dim, Op, StorageClass};
 use tandem_clc::emit::{Number, Shape};
 use tandem_ir::{Access, ImageKind, Space, Type};
 
+use crate::limits::{INTEGER_BITS, LEAVES, OBJECT_BYTES, TYPE_NESTING, VECTOR_LANES};
 use crate::words::{first, split};
 use crate::{Id, Result, ensure};
-
-const MAX_INTEGER_BITS: u32 = 1 << 15;
-const MAX_NESTING: u32 = 256;
-const MAX_BYTES: u64 = 1 << 40;
-/// A value lives in registers; larger objects are only ever in memory.
-const MAX_LEAVES: u64 = 1 << 16;
 
 pub enum Kind {
     /// Also what has no values: functions and opaque structures.
@@ -97,8 +92,8 @@ impl Ty {
             Op::TypeVoid | Op::TypeOpaque | Op::TypeFunction => Kind::Void,
             Op::TypeBool => Kind::Bool,
             Op::TypeInt => match first(operands)? {
-                [bits @ 1..=MAX_INTEGER_BITS] => Kind::Int(bits),
-                [bits] => return Err(format!("an integer has {bits} bits, not 1 to {MAX_INTEGER_BITS}")),
+                [bits @ 1..=INTEGER_BITS] => Kind::Int(bits),
+                [bits] => return Err(format!("an integer has {bits} bits, not 1 to {INTEGER_BITS}")),
             },
             Op::TypeFloat => Kind::Float(match operands {
                 [16] => Number::Half,
@@ -132,28 +127,26 @@ impl Ty {
     }
 
     fn composite(kind: Kind, size: u64, align: u32, leaf_count: u64, inner_nesting: u32) -> Result<Self> {
-        ensure!(size <= MAX_BYTES, "a type is larger than {MAX_BYTES} bytes");
-        ensure!(inner_nesting < MAX_NESTING, "types are nested more than {MAX_NESTING} deep");
+        ensure!(size <= OBJECT_BYTES, "a type is larger than {OBJECT_BYTES} bytes");
+        ensure!(inner_nesting < TYPE_NESTING, "types are nested more than {TYPE_NESTING} deep");
         Ok(Self { kind, size, align, leaf_count, nesting: inner_nesting + 1 })
     }
 
     pub fn vector(element: Rc<Self>, count: u32) -> Result<Self> {
-        ensure!(element.nesting == 0 && element.size > 0 && (1..=1024).contains(&count), "this is no kind of vector");
-        let (size, leaves) =
-            ((element.size * u64::from(count)).next_power_of_two(), element.leaf_count * u64::from(count));
+        ensure!(
+            element.nesting == 0 && element.size > 0 && (1..=VECTOR_LANES).contains(&count),
+            "this is no kind of vector"
+        );
+        let size = (element.size * u64::from(count)).next_power_of_two();
+        let leaves = element.leaf_count * u64::from(count);
         Self::composite(Kind::Vector(element, count.into()), size, size as u32, leaves, 0)
     }
 
     pub fn array(element: Rc<Self>, count: u64) -> Result<Self> {
         let Self { size, align, leaf_count, nesting, .. } = *element;
         let count = if size == 0 { 0 } else { count };
-        Self::composite(
-            Kind::Array(element, count),
-            size.saturating_mul(count),
-            align,
-            leaf_count.saturating_mul(count),
-            nesting,
-        )
+        let (size, leaves) = (size.saturating_mul(count), leaf_count.saturating_mul(count));
+        Self::composite(Kind::Array(element, count), size, align, leaves, nesting)
     }
 
     pub fn structure(types: Vec<Rc<Self>>, is_packed: bool) -> Result<Self> {
@@ -162,7 +155,7 @@ impl Ty {
         for member in types {
             let own = if is_packed { 1 } else { member.align };
             let offset = size.next_multiple_of(own.into());
-            (size, align) = ((offset + member.size).min(2 * MAX_BYTES), align.max(own));
+            (size, align) = ((offset + member.size).min(2 * OBJECT_BYTES), align.max(own));
             (leaves, nesting) = (leaves.saturating_add(member.leaf_count), nesting.max(member.nesting));
             members.push((member, offset));
         }
@@ -196,7 +189,7 @@ impl Ty {
     }
 
     pub fn leaves(&self) -> Result<SmallVec<[Leaf; 4]>> {
-        ensure!(self.leaf_count <= MAX_LEAVES, "a value holds more than {MAX_LEAVES} numbers");
+        ensure!(self.leaf_count <= LEAVES, "a value holds more than {LEAVES} numbers");
         let mut leaves = SmallVec::new();
         self.add_leaves(0, &mut leaves);
         Ok(leaves)

@@ -2,12 +2,10 @@
 
 use spirv::Op;
 
+use crate::limits::{ID_BOUND, MODULE_BYTES};
 use crate::{Error, Fault, Result, VERSIONS};
 
 const HEADER_WORDS: usize = 5;
-const MAX_BYTES: usize = 128 << 20;
-/// The specification's own limit.
-const MAX_ID_BOUND: u32 = 4_194_303;
 
 /// How to read a word of these bytes, if they are SPIR-V.
 pub fn byte_order(bytes: &[u8]) -> Option<fn([u8; 4]) -> u32> {
@@ -36,11 +34,11 @@ impl Words {
         if !VERSIONS.contains(&(major, minor)) {
             return Err(fail(1, &format!("version {major}.{minor} is not supported; use 1.0 to 1.4")));
         }
-        if bytes.len() > MAX_BYTES {
-            return Err(fail(MAX_BYTES / 4, &format!("the module is over {} MiB", MAX_BYTES >> 20)));
+        if bytes.len() > MODULE_BYTES {
+            return Err(fail(MODULE_BYTES / 4, &format!("the module is over {} MiB", MODULE_BYTES >> 20)));
         }
-        if read(words[3]) > MAX_ID_BOUND {
-            return Err(fail(3, &format!("the bound on ids is {}, above {MAX_ID_BOUND}", read(words[3]))));
+        if read(words[3]) > ID_BOUND {
+            return Err(fail(3, &format!("the bound on ids is {}, above {ID_BOUND}", read(words[3]))));
         }
         Ok(Self(words.iter().copied().map(read).collect()))
     }

@@ -96,3 +96,37 @@ fn modules_beyond_the_limits_are_refused() {
     wide.extend([(S::ReturnValue, &[2][..]), (S::FunctionEnd, &[])]);
     assert!(refusal(&assemble(&wide)).ends_with("over 8388608 operations on scalars"));
 }
+
+/// Each is a few kilobytes that stand for billions of numbers.
+#[test]
+fn small_modules_that_ask_for_much_are_refused() {
+    use spirv::Op as S;
+    let refusal = |module: &[(S, Vec<u32>)]| {
+        let module = assemble(&Vec::from_iter(module.iter().map(|(op, operands)| (*op, &operands[..]))));
+        translate(&module, &[]).err().unwrap().reason
+    };
+    let global = spirv::StorageClass::CrossWorkgroup as u32;
+    let mut doubling = vec![(S::TypeInt, vec![1, 8, 0]), (S::Constant, vec![1, 2, 0])];
+    for ty in (3..80).step_by(2) {
+        doubling.push((S::TypeStruct, vec![ty, ty - 2, ty - 2]));
+        doubling.push((S::ConstantComposite, vec![ty, ty + 1, ty - 1, ty - 1]));
+    }
+    doubling.extend([(S::TypePointer, vec![81, global, 79]), (S::Variable, vec![81, 82, global, 80])]);
+    assert!(refusal(&doubling).ends_with("over 8388608 operations on scalars"));
+
+    let mut parameters = vec![(S::TypeInt, vec![1, 32, 0]), (S::Constant, vec![1, 2, 65536])];
+    parameters.extend([(S::TypeArray, vec![3, 1, 2]), (S::Function, vec![1, 4, 0, 0])]);
+    parameters.extend(vec![(S::FunctionParameter, vec![3, 5]); 10_000]);
+    parameters.push((S::FunctionEnd, vec![]));
+    assert!(refusal(&parameters).ends_with("over 8388608 operations on scalars"));
+}
+
+#[test]
+fn a_group_shares_its_decorations_without_copying_them() {
+    use spirv::Op as S;
+    let specialized = [1, spirv::Decoration::SpecId as u32, 7];
+    let mut module: Vec<(S, &[u32])> = vec![(S::Decorate, &specialized), (S::DecorationGroup, &[1])];
+    module.extend([(S::GroupDecorate, &[1, 2][..]), (S::GroupDecorate, &[2, 1])].repeat(100));
+    module.extend([(S::TypeInt, &[3, 16, 0][..]), (S::SpecConstant, &[3, 2, 0])]);
+    assert_eq!(specialization_sizes(&assemble(&module)).unwrap(), [(7, 2)]);
+}

@@ -5,6 +5,7 @@ use tandem_clc::emit::Lanes;
 use tandem_ir::{BinaryOp, Condition, Value};
 
 use super::{Operation, Writer};
+use crate::limits::SCALARS;
 use crate::words::{first, split};
 use crate::{Id, Result, ensure};
 
@@ -17,7 +18,7 @@ impl Writer<'_> {
         let mut lanes = Lanes::new();
         for &id in ids {
             lanes.extend(self.value(id)?.lanes);
-            ensure!(lanes.len() <= 1 << 20, "a value is too large");
+            ensure!(lanes.len() <= SCALARS, "its operands hold over {SCALARS} numbers");
         }
         Ok(lanes)
     }

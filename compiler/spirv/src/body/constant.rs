@@ -7,13 +7,11 @@ use tandem_ir::{Function, Op, Pos, Relocation, Space, Type, Value};
 
 use super::{Operation, Translated, Writer};
 use crate::declarations::{Declarations, Definition};
+use crate::limits::{CONSTANT_NESTING, INITIALIZED_BYTES};
 use crate::symbols::Symbol;
-use crate::types::Ty;
+use crate::types::{Leaf, Ty};
 use crate::words::{first, split};
 use crate::{Id, Output, Result, ensure};
-
-const MAX_NESTING: u32 = 300;
-const MAX_INITIALISER_BYTES: u64 = 256 << 20;
 
 /// The first bytes of an object; the rest are zero.
 #[derive(Default)]
@@ -35,7 +33,10 @@ pub fn image_of(declarations: &Declarations, id: Id, output: &mut Output) -> Res
 
 impl Writer<'_> {
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        ensure!(self.nesting < MAX_NESTING, "a constant refers to itself, or is nested too deeply");
+        ensure!(
+            self.nesting < CONSTANT_NESTING,
+            "a constant refers to itself, or is nested more than {CONSTANT_NESTING} deep"
+        );
         self.nesting += 1;
         let result = work(self);
         self.nesting -= 1;
@@ -77,6 +78,7 @@ impl Writer<'_> {
             }
             (Spv::ConstantComposite | Spv::SpecConstantComposite, _) => self.concatenated(operands)?,
             (Spv::ConstantSampler, _) => {
+                // As the `CLK_` constants of OpenCL C combine.
                 let [addressing, is_normalised, filter] = first(operands)?.map(u64::from);
                 smallvec![self.emit.code.constant(Type::I32, addressing << 1 | is_normalised | (filter + 1) << 4)]
             }
@@ -109,7 +111,7 @@ impl Writer<'_> {
     pub(super) fn undefined(&mut self, ty: &Ty) -> Result<Lanes> {
         // The spare bits of a wide integer's last limb must be zero.
         let func = &mut *self.emit.code.func;
-        let leaf = |leaf: crate::types::Leaf| {
+        let leaf = |leaf: Leaf| {
             if leaf.bits < leaf.ty.bits() { func.constant(leaf.ty, 0) } else { func.undef(leaf.ty) }
         };
         Ok(ty.leaves()?.into_iter().map(leaf).collect())
@@ -118,6 +120,7 @@ impl Writer<'_> {
     fn add_to_image(&mut self, image: &mut Image, offset: u64, id: Id) -> Result {
         let definition = self.declarations.definition(id)?;
         let ty = self.declarations.ty(definition.ty)?;
+        self.budget.spend(1)?;
         match definition.inst.op {
             Spv::ConstantNull | Spv::Undef => Ok(()),
             Spv::ConstantComposite | Spv::SpecConstantComposite => {
@@ -128,10 +131,9 @@ impl Writer<'_> {
             }
             _ => {
                 let lanes = self.value(id)?.lanes;
-                ty.leaves()?
-                    .into_iter()
-                    .zip(lanes)
-                    .try_for_each(|(leaf, lane)| self.add_leaf(image, offset + leaf.offset, lane))
+                self.budget.spend(lanes.len().saturating_sub(1))?;
+                let mut leaves = ty.leaves()?.into_iter().zip(lanes);
+                leaves.try_for_each(|(leaf, lane)| self.add_leaf(image, offset + leaf.offset, lane))
             }
         }
     }
@@ -140,7 +142,7 @@ impl Writer<'_> {
         let Constant { base, bits } = self.emit.constant(value).ok_or("an initialiser is not a constant")?;
         image.relocations.extend(base.map(|target| Relocation { offset, target }));
         if bits != 0 || base.is_some() {
-            ensure!(offset < MAX_INITIALISER_BYTES, "an initialiser is larger than {MAX_INITIALISER_BYTES} bytes");
+            ensure!(offset < INITIALIZED_BYTES, "an initialiser is larger than {INITIALIZED_BYTES} bytes");
             let size = self.emit.code.ty(value).bytes() as usize;
             let end = offset as usize + size;
             image.bytes.resize(image.bytes.len().max(end), 0);

@@ -65,10 +65,8 @@ impl<'w> Writer<'w> {
         let mut sources = Sources::default();
         for (number, all) in body.chunk_by(|_, next| next.op != Spv::Label).enumerate() {
             let [label] = first(all[0].operands).map_err(|reason| all[0].fail(reason))?;
-            let end = all
-                .iter()
-                .position(|inst| ends_block(inst.op))
-                .ok_or_else(|| all[0].fail("the block has no end".into()))?;
+            let end = all.iter().position(|inst| ends_block(inst.op));
+            let end = end.ok_or_else(|| all[0].fail("the block has no end".into()))?;
             let block = self.emit.code.func.add_block();
             sources.insert(label, Source { block, number, instructions: &all[1..end], last: &all[end] });
         }
@@ -78,8 +76,8 @@ impl<'w> Writer<'w> {
     fn receive(&mut self, info: &FunctionInfo) {
         let mut leaves = self.emit.code.func.params().to_vec().into_iter();
         for param in &info.params {
-            let mut value =
-                Translated::new(param.ty.clone(), leaves.by_ref().take(param.ty.leaf_count as usize).collect());
+            let lanes = leaves.by_ref().take(param.ty.leaf_count as usize).collect();
+            let mut value = Translated::new(param.ty.clone(), lanes);
             if let Some(object) = &param.by_value {
                 let copy = self.temporary(object);
                 self.emit.code.copy((Space::Private, copy), (Space::Generic, value.lanes[0]), object.size);
@@ -125,15 +123,13 @@ impl<'w> Writer<'w> {
 
     /// `OpLoopMerge` is in the loop's header. `OpLoopControlINTEL` may also be in the block that jumps back to it.
     fn loop_control(&mut self, inst: &Instruction, source: &Source, sources: &Sources) -> Result {
-        let ([control], operands) =
-            split(inst.operands.get(if inst.op == Spv::LoopMerge { 2 } else { 0 }..).unwrap_or(&[]))?;
+        let after_labels = if inst.op == Spv::LoopMerge { split::<2>(inst.operands)?.1 } else { inst.operands };
+        let ([control], operands) = split(after_labels)?;
         let targets = self.targets(source.last, sources)?.into_iter().map(|(_, label)| &sources[&label]);
         let earlier = targets.filter(|target| inst.op != Spv::LoopMerge && target.number < source.number);
         let header = earlier.max_by_key(|target| target.number).unwrap_or(source);
-        let hints = tandem_ir::LoopHints {
-            pos: self.cursor.pos(),
-            ..hints::of_loop(control, operands, &self.declarations.names)
-        };
+        let mut hints = hints::of_loop(control, operands, &self.declarations.names);
+        hints.pos = self.cursor.pos();
         self.emit.code.func[header.block].loop_hints = Some(Box::new(hints));
         Ok(())
     }
@@ -164,10 +160,9 @@ impl<'w> Writer<'w> {
             let values: Vec<_> =
                 incoming.get(&(label, target)).into_iter().flatten().map(|&(_, value)| value).collect();
             let edge = Edge::new(sources[&target].block, &self.concatenated(&values)?);
-            ensure!(
-                edge.args.len() == self.emit.code.func[edge.to].params.len(),
-                "a phi of %{target} does not fit this edge"
-            );
+            let params = self.emit.code.func[edge.to].params.len();
+            ensure!(edge.args.len() == params, "a phi of %{target} does not fit this edge");
+            self.budget.spend(params)?;
             edges.push((key, edge));
         }
         match last.op {
@@ -183,6 +178,7 @@ impl<'w> Writer<'w> {
             Spv::Unreachable => self.emit.code.terminate(Terminator::Stop),
             _ => {
                 let results = self.concatenated(last.operands)?;
+                self.budget.spend(results.len())?;
                 self.emit.code.ret(&results);
             }
         }

@@ -6,6 +6,7 @@ use tandem_clc::emit::{Conversion, Lanes, Number, Rounding};
 use tandem_ir::{BinaryOp, Cast, Flags, Type, Value};
 
 use super::{Operation, Translated, Writer};
+use crate::limits::INTEGER_BITS;
 use crate::types::{Kind, Ty};
 use crate::{Result, ensure};
 
@@ -100,7 +101,7 @@ impl Writer<'_> {
             return self.undefined(to);
         }
         let total = from_bits * x.ty.lanes() as u32;
-        ensure!(total == to_bits * to.lanes() as u32 && total <= 1 << 15, "the types differ in size");
+        ensure!(total == to_bits * to.lanes() as u32 && total <= INTEGER_BITS, "the types differ in size");
         let fills_leaves = |bits: u32| bits.is_multiple_of(64) || Type::int(bits as u16).lane_bytes() * 8 == bits;
         if from_bits == to_bits {
             let bits = self.bits_of(&x.lanes);

@@ -32,10 +32,7 @@ use crate::debug::Cursor;
 use crate::declarations::{Declarations, Set};
 use crate::types::{Kind, Ty};
 use crate::words::{Instruction, first, split};
-use crate::{Id, Output, Result, ensure};
-
-/// The most scalars that the results of a module's instructions may be made of. A few words can ask for thousands.
-const MAX_SCALARS: usize = 1 << 23;
+use crate::{Budget, Id, Output, Result, ensure};
 
 /// The translation of an id.
 #[derive(Clone)]
@@ -76,15 +73,15 @@ pub struct Writer<'w> {
     cursor: Cursor,
     /// How many constants are being translated, one inside the other.
     nesting: u32,
-    scalars: &'w mut usize,
+    budget: &'w mut Budget,
 }
 
 impl<'w> Writer<'w> {
     pub fn new(declarations: &'w Declarations<'w>, func: &'w mut Function, output: &'w mut Output) -> Self {
-        let Output { module, imports, scalars } = output;
+        let Output { module, imports, budget } = output;
         let emit =
             Emitter { code: Builder::folding(func, Function::ENTRY), module, imports, float_flags: Flags::empty() };
-        Self { declarations, emit, values: FxHashMap::default(), cursor: Cursor::default(), nesting: 0, scalars }
+        Self { declarations, emit, values: FxHashMap::default(), cursor: Cursor::default(), nesting: 0, budget }
     }
 
     /// Does something for one instruction, and counts what it makes against the limit.
@@ -92,9 +89,7 @@ impl<'w> Writer<'w> {
         let before = self.emit.code.func.values.len();
         translate(self)?;
         let result = inst.operands.get(1).and_then(|id| self.values.get(id)).map_or(0, |result| result.lanes.len());
-        *self.scalars += result.max(self.emit.code.func.values.len() - before);
-        ensure!(*self.scalars <= MAX_SCALARS, "the module has over {MAX_SCALARS} operations on scalars");
-        Ok(())
+        self.budget.spend(result.max(self.emit.code.func.values.len() - before))
     }
 
     fn value(&mut self, id: Id) -> Result<Translated> {
@@ -165,16 +160,12 @@ impl<'w> Writer<'w> {
             Spv::SubgroupBlockWriteINTEL => self.block_write(args)?,
             Spv::ImageWrite => self.write_image(args)?,
             Spv::ReadPipeBlockingALTERA | Spv::WritePipeBlockingALTERA => _ = self.pipe_transfer(inst.op, args)?,
-            op
-            @ (Spv::CommitReadPipe | Spv::CommitWritePipe | Spv::GroupCommitReadPipe | Spv::GroupCommitWritePipe) => {
-                self.commit(op, args)?
+            Spv::CommitReadPipe | Spv::CommitWritePipe | Spv::GroupCommitReadPipe | Spv::GroupCommitWritePipe => {
+                self.commit(inst.op, args)?
             }
             Spv::TaskSequenceAsyncALTERA => self.start_task(args)?,
             Spv::TaskSequenceReleaseALTERA => self.release_sequence(args)?,
             Spv::Nop
-            | Spv::Phi
-            | Spv::LoopMerge
-            | Spv::LoopControlINTEL
             | Spv::SelectionMerge
             | Spv::LifetimeStart
             | Spv::LifetimeStop
@@ -235,8 +226,8 @@ impl<'w> Writer<'w> {
 
     fn float_flags(&self, id: Id) -> Flags {
         use FPFastMathMode as M;
-        let mode =
-            M::from_bits_truncate(self.declarations.decorations.number(id, Decoration::FPFastMathMode).unwrap_or(0));
+        let bits = self.declarations.decorations.number(id, Decoration::FPFastMathMode);
+        let mode = M::from_bits_truncate(bits.unwrap_or(0));
         let allows = |permissions| mode.contains(M::FAST) || mode.contains(permissions);
         let mut flags = Flags::empty();
         flags.set(Flags::CONTRACT, self.declarations.may_contract || allows(M::ALLOW_CONTRACT));
