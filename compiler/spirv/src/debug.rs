@@ -9,6 +9,9 @@ use tandem_ir::{FileId, Module, Pos};
 
 use crate::Id;
 
+/// How far a chain of inlined calls is followed. A damaged module may hold a cycle.
+const MOST_INLINED_CALLS: usize = 256;
+
 /// The sets agree on opcodes, and differ in how they give numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flavour {
@@ -79,9 +82,8 @@ impl DebugInfo<'_> {
     /// The position whose source is at `source` among the operands, with its line and column at these indices.
     fn position(&self, record: Record, [source, line, column]: [usize; 3]) -> Option<Pos> {
         // DPC++ gives the file's name where a `DebugSource` belongs.
-        let name =
-            *self.operand(record, source).map_or(record.operands.get(source), |source| source.operands.first())?;
-        self.place(name, self.number(record, line)?, self.number(record, column)?)
+        let name = self.operand(record, source).map_or(record.operands.get(source), |source| source.operands.first());
+        self.place(*name?, self.number(record, line)?, self.number(record, column)?)
     }
 
     /// Follows `OpLine`, or without operands `OpNoLine`.
@@ -92,6 +94,7 @@ impl DebugInfo<'_> {
 
     pub fn follow(&self, cursor: &mut Cursor, record: Record) {
         match record.op {
+            // Its operands are the source, the first and last line, and the first and last column.
             DebugOp::DebugLine => cursor.line = self.position(record, [0, 1, 3]).unwrap_or_default(),
             DebugOp::DebugNoLine => cursor.line = Pos::NONE,
             DebugOp::DebugScope | DebugOp::DebugNoScope => cursor.call = self.inlined_at(record).unwrap_or_default(),
@@ -99,10 +102,12 @@ impl DebugInfo<'_> {
         }
     }
 
+    /// The innermost call in the user's code. A scope is `[scope, call]` and a call `[line, column, scope, outer call]`,
+    /// but only one flavour has the column. A function has its source at 2, and a block at 0.
     fn inlined_at(&self, scope: Record) -> Option<Pos> {
         let extra = usize::from(scope.flavour == Flavour::Columns);
         let calls = std::iter::successors(self.operand(scope, 1), |&call| self.operand(call, 2 + extra));
-        calls.take(256).find_map(|call| {
+        calls.take(MOST_INLINED_CALLS).find_map(|call| {
             let caller = self.operand(call, 1 + extra)?;
             let source = self.operand(caller, if caller.op == DebugOp::DebugFunction { 2 } else { 0 })?;
             let column = self.number(call, 1).filter(|_| extra == 1).unwrap_or(0);
@@ -110,7 +115,8 @@ impl DebugInfo<'_> {
         })
     }
 
-    /// The id, name and position of the variable that a `DebugDeclare` describes.
+    /// The id, name and position of the variable that a `DebugDeclare` describes. That is `[variable, address]`, and
+    /// the variable `[name, type, source, line, column]`.
     pub fn declared(&self, record: Record) -> Option<(Id, &str, Pos)> {
         let variable = self.operand(record, 0).filter(|_| record.op == DebugOp::DebugDeclare)?;
         let name = self.strings.get(variable.operands.first()?)?;

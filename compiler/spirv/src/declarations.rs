@@ -33,8 +33,12 @@ pub struct Definition<'w> {
     pub operands: Vec<u32>,
 }
 
-/// An execution mode, whether its operands are ids, and those.
-type Mode<'w> = (ExecutionMode, bool, &'w [u32]);
+pub struct Mode<'w> {
+    pub kind: ExecutionMode,
+    pub operands: &'w [u32],
+    /// The operands name constants, rather than being numbers.
+    pub has_ids: bool,
+}
 
 #[derive(Default)]
 pub struct Declarations<'w> {
@@ -75,6 +79,49 @@ pub fn specialization_sizes(instructions: &[Instruction]) -> Result<Vec<(u32, us
     Ok(found)
 }
 
+fn defines_value(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Constant
+            | Op::ConstantTrue
+            | Op::ConstantFalse
+            | Op::ConstantNull
+            | Op::ConstantComposite
+            | Op::ConstantSampler
+            | Op::ConstantPipeStorage
+            | Op::ConstantFunctionPointerINTEL
+            | Op::SpecConstant
+            | Op::SpecConstantTrue
+            | Op::SpecConstantFalse
+            | Op::SpecConstantComposite
+            | Op::SpecConstantOp
+            | Op::Undef
+            | Op::Variable
+    )
+}
+
+fn is_ignored(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Nop
+            | Op::Extension
+            | Op::Source
+            | Op::SourceContinued
+            | Op::SourceExtension
+            | Op::ModuleProcessed
+            | Op::MemberName
+            | Op::NoLine
+            | Op::MemberDecorate
+            | Op::MemberDecorateString
+            | Op::DecorationGroup
+            | Op::GroupMemberDecorate
+            | Op::AliasDomainDeclINTEL
+            | Op::AliasScopeDeclINTEL
+            | Op::AliasScopeListDeclINTEL
+    )
+}
+
+/// Whether an instruction holds more operands for the one before.
 fn continues(op: Op) -> bool {
     matches!(
         op,
@@ -126,7 +173,8 @@ impl<'w> Declarations<'w> {
             Op::ExecutionMode | Op::ExecutionModeId => {
                 let ([function, mode], operands) = split(inst.operands)?;
                 self.may_contract &= mode != ExecutionMode::ContractionOff as u32;
-                let mode = ExecutionMode::from_u32(mode).map(|mode| (mode, inst.op == Op::ExecutionModeId, operands));
+                let has_ids = inst.op == Op::ExecutionModeId;
+                let mode = ExecutionMode::from_u32(mode).map(|kind| Mode { kind, operands, has_ids });
                 self.modes.entry(function).or_default().extend(mode);
             }
             Op::ExtInstImport | Op::Name | Op::String => self.declare_text(inst)?,
@@ -136,42 +184,14 @@ impl<'w> Declarations<'w> {
                 own.iter().for_each(|inst| self.declare_debug(inst, output));
                 self.declare_function(inst, &own[..own.len() - 1], output)?;
             }
-            Op::Constant
-            | Op::ConstantTrue
-            | Op::ConstantFalse
-            | Op::ConstantNull
-            | Op::ConstantComposite
-            | Op::ConstantSampler
-            | Op::ConstantPipeStorage
-            | Op::ConstantFunctionPointerINTEL
-            | Op::SpecConstant
-            | Op::SpecConstantTrue
-            | Op::SpecConstantFalse
-            | Op::SpecConstantComposite
-            | Op::SpecConstantOp
-            | Op::Undef
-            | Op::Variable => {
+            op if defines_value(op) => {
                 let ([ty, id], literal) = split(inst.operands)?;
                 self.debug.numbers.extend(literal.first().filter(|_| inst.op == Op::Constant).map(|&word| (id, word)));
                 let definition = Definition { inst: *inst, ty, operands: all_operands(2).collect() };
                 ensure!(self.definitions.insert(id, definition).is_none(), "%{id} is defined twice");
                 self.declare_symbol(id, &mut output.module)?;
             }
-            Op::Nop
-            | Op::Extension
-            | Op::Source
-            | Op::SourceContinued
-            | Op::SourceExtension
-            | Op::ModuleProcessed
-            | Op::MemberName
-            | Op::NoLine
-            | Op::MemberDecorate
-            | Op::MemberDecorateString
-            | Op::DecorationGroup
-            | Op::GroupMemberDecorate
-            | Op::AliasDomainDeclINTEL
-            | Op::AliasScopeDeclINTEL
-            | Op::AliasScopeListDeclINTEL => {}
+            op if is_ignored(op) => {}
             _ => {
                 let [id] = first(inst.operands)?;
                 let ty = self.new_type(inst.op, id, &all_operands(1).collect::<Vec<_>>(), output)?;
@@ -185,7 +205,8 @@ impl<'w> Declarations<'w> {
         let ([id], rest) = split(inst.operands)?;
         let text = string(rest)?.0;
         if inst.op != Op::ExtInstImport {
-            if inst.op == Op::Name { &mut self.names } else { &mut self.debug.strings }.insert(id, text);
+            let texts = if inst.op == Op::Name { &mut self.names } else { &mut self.debug.strings };
+            texts.insert(id, text);
             return Ok(());
         }
         let set = match text.as_str() {

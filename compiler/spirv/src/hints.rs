@@ -6,7 +6,7 @@ use tandem_ir::{Hint, HintArg, LoopHints, Unroll};
 
 use crate::Id;
 use crate::decorations::Decorations;
-use crate::words::string;
+use crate::words::strings;
 
 pub fn numbers(name: &str, numbers: &[u32]) -> Hint {
     Hint { name: name.to_owned(), args: numbers.iter().map(|&number| HintArg::Int(number.into())).collect() }
@@ -53,15 +53,12 @@ fn decoration_name(decoration: D) -> Option<&'static str> {
 /// The hints on a variable, parameter or function.
 pub fn of(decorations: &Decorations, id: Id) -> Vec<Hint> {
     let mut hints = Vec::new();
-    for (decoration, operands) in
-        decorations.all(id).filter_map(|(kind, operands)| Some((D::from_u32(kind)?, operands)))
-    {
-        let texts =
-            || std::iter::successors(string(operands).ok(), |(_, rest)| string(rest).ok()).map(|(text, _)| text);
+    for (kind, operands) in decorations.all(id) {
+        let Some(decoration) = D::from_u32(kind) else { continue };
         match (decoration, decoration_name(decoration)) {
-            (D::UserSemantic, _) => texts().for_each(|text| hints.extend(annotations(&text))),
+            (D::UserSemantic, _) => strings(operands).for_each(|text| hints.extend(annotations(&text))),
             (D::MemoryALTERA | D::MergeALTERA, Some(name)) => {
-                hints.push(Hint { name: name.to_owned(), args: texts().map(HintArg::Text).collect() });
+                hints.push(Hint { name: name.to_owned(), args: strings(operands).map(HintArg::Text).collect() });
             }
             (_, name) => hints.extend(name.map(|name| numbers(name, operands))),
         }
@@ -87,6 +84,7 @@ pub fn of_loop(control: u32, mut operands: &[u32], names: &FxHashMap<Id, String>
         let count = match bit {
             L::UNROLL | L::DONT_UNROLL | L::DEPENDENCY_INFINITE | L::NO_FUSION_ALTERA => 0,
             L::DEPENDENCY_ARRAY_ALTERA => 1 + 2 * operands.first().map_or(0, |&pairs| pairs as usize),
+            // The least, the greatest and the mean count, of 64 bits each.
             L::LOOP_COUNT_ALTERA => 6,
             _ => 1,
         };
@@ -99,9 +97,8 @@ pub fn of_loop(control: u32, mut operands: &[u32], names: &FxHashMap<Id, String>
             }
             L::DEPENDENCY_INFINITE | L::DEPENDENCY_LENGTH => ("ivdep", own),
             L::DEPENDENCY_ARRAY_ALTERA => {
-                result
-                    .hints
-                    .extend(own[1..].as_chunks().0.iter().map(|&[array, distance]| ivdep(array, distance, names)));
+                let pairs = own[1..].as_chunks().0.iter();
+                result.hints.extend(pairs.map(|&[array, distance]| ivdep(array, distance, names)));
                 continue;
             }
             L::INITIATION_INTERVAL_ALTERA => ("ii", own),

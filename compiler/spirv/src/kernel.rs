@@ -131,12 +131,12 @@ fn receive(writer: &mut Writer, param: &Parameter, kind: &ParamKind) -> Result<L
 }
 
 fn apply_modes(declarations: &Declarations, id: Id, kernel: &mut Kernel, output: &mut Output) -> Result {
-    for &(mode, has_ids, operands) in declarations.modes.get(&id).into_iter().flatten() {
+    for mode in declarations.modes.get(&id).into_iter().flatten() {
         let number =
-            |&word| if has_ids { body::integer(declarations, word, output).map(|n| n as u32) } else { Ok(word) };
-        let numbers = operands.iter().map(number).collect::<Result<Vec<_>>>()?;
+            |&word| if mode.has_ids { body::integer(declarations, word, output).map(|n| n as u32) } else { Ok(word) };
+        let numbers = mode.operands.iter().map(number).collect::<Result<Vec<_>>>()?;
         let (one, three) = (numbers.first().copied(), numbers.first_chunk().copied());
-        let name = match mode {
+        let name = match mode.kind {
             Mode::LocalSize | Mode::LocalSizeId => {
                 kernel.required_group_size = three;
                 "reqd_work_group_size"

@@ -8,6 +8,9 @@ use spirv::Op;
 use crate::Id;
 use crate::words::Instruction;
 
+/// How far a chain of copies is followed. A damaged module may hold a cycle.
+const MOST_COPIES: usize = 16;
+
 #[derive(Default)]
 pub struct Origins {
     /// The ids that each id may be a copy of.
@@ -63,6 +66,6 @@ impl Origins {
     /// What an id is a plain copy of.
     pub fn root(&self, id: Id) -> Id {
         let step = |id: &Id| self.sources.get(id).filter(|sources| sources.len() == 1).map(|sources| sources[0]);
-        std::iter::successors(Some(id), step).take(16).last().unwrap_or(id)
+        std::iter::successors(Some(id), step).take(MOST_COPIES).last().unwrap_or(id)
     }
 }

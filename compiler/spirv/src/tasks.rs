@@ -5,6 +5,8 @@
 //! claims a free copy, by writing the object's address into a table.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -33,104 +35,132 @@ pub struct Task {
     pub requests: ChannelId,
     pub responses: ChannelId,
     /// Its entries in [`Tasks::owners`].
-    pub entries: std::ops::Range<u32>,
+    pub entries: Range<u32>,
 }
 
 #[derive(Default)]
 pub struct Tasks {
     /// By function.
     pub all: BTreeMap<Id, Task>,
+    /// A table with a word for each copy of each task: the address of the sequence that has it, or 0.
     pub owners: GlobalId,
     pub entry_count: u32,
 }
 
-/// For each function, the places that start it: the function that each is in, and how often it counts.
-type Callers = FxHashMap<Id, Vec<(Id, u32)>>;
+/// A place that calls a function or makes a sequence of it.
+struct Site {
+    /// The function that it is in.
+    caller: Id,
+    is_sequence: bool,
+    /// How many copies it takes for each copy of the caller.
+    copies: u32,
+}
+
+/// Works out how many copies of each function the design has once everything is inlined.
+struct Census {
+    /// By the function that they start.
+    sites: FxHashMap<Id, Vec<Site>>,
+    counts: FxHashMap<Id, u32>,
+}
 
 impl Tasks {
     pub fn new(declarations: &Declarations, module: &mut Module) -> Result<Self, Error> {
         let mut tasks = Self::default();
-        let creates = || {
-            declarations
-                .functions
-                .values()
-                .flat_map(|function| function.body)
-                .filter(|inst| inst.op == Spv::TaskSequenceCreateALTERA)
-        };
-        if creates().next().is_none() {
+        let instructions = declarations.functions.values().flat_map(|function| function.body);
+        let creations: Vec<_> = instructions.filter(|inst| inst.op == Spv::TaskSequenceCreateALTERA).collect();
+        if creations.is_empty() {
             return Ok(tasks);
         }
-        let ([calls, sequences], mut counts) = (callers(declarations), FxHashMap::default());
-        for create in creates() {
-            let id = started(declarations, create).ok_or_else(|| create.fail("an operand is missing".into()))?;
-            if !tasks.all.contains_key(&id) {
-                let copies = sum(&sequences, id, &mut |caller| instances([&calls, &sequences], caller, &mut counts));
-                let entries = tasks.entry_count..tasks.entry_count + copies;
-                tasks.entry_count = entries.end;
-                let task =
-                    declarations.function(id).and_then(|function| Task::new(declarations, function, entries, module));
-                tasks.all.insert(id, task.map_err(|reason| create.fail(reason))?);
-            }
+        let census = Census::new(declarations);
+        for creation in creations {
+            tasks.add(declarations, creation, &census, module).map_err(|reason| creation.fail(reason))?;
         }
         let (name, size) = ("task sequences".to_owned(), 8 * u64::from(tasks.entry_count));
         tasks.owners = module.globals.push(Global { name, space: Space::Global, size, align: 8, ..Global::default() });
         Ok(tasks)
     }
+
+    fn add(
+        &mut self,
+        declarations: &Declarations,
+        creation: &Instruction,
+        census: &Census,
+        module: &mut Module,
+    ) -> Result {
+        let id = started(declarations, creation).ok_or("an operand is missing")?;
+        if let Entry::Vacant(new) = self.all.entry(id) {
+            let entries = self.entry_count..self.entry_count + census.copies(id, |site| site.is_sequence);
+            self.entry_count = entries.end;
+            new.insert(Task::new(declarations, declarations.function(id)?, entries, module)?);
+        }
+        Ok(())
+    }
 }
 
 /// The function that an instruction calls or makes a sequence of.
 fn started(declarations: &Declarations, inst: &Instruction) -> Option<Id> {
-    match inst.op {
-        Spv::FunctionCall => inst.operands.get(2).copied(),
-        Spv::TaskSequenceCreateALTERA => Some(declarations.origins.root(*inst.operands.get(3)?)),
+    match (inst.op, inst.operands) {
+        (Spv::FunctionCall, &[_, _, function, ..]) => Some(function),
+        (Spv::TaskSequenceCreateALTERA, &[_, _, _object, function, ..]) => Some(declarations.origins.root(function)),
         _ => None,
     }
 }
 
-/// The calls, and the creations of sequences. What lies between a label and a later branch to it is in a loop.
-fn callers(declarations: &Declarations) -> [Callers; 2] {
-    let mut callers = [Callers::default(), Callers::default()];
+/// What lies between a label and a later branch to it is in a loop.
+fn sites(declarations: &Declarations) -> FxHashMap<Id, Vec<Site>> {
+    let mut sites = FxHashMap::<_, Vec<_>>::default();
     for (&caller, function) in &declarations.functions {
-        let labels = function.body.iter().zip(0..).filter(|(inst, _)| inst.op == Spv::Label);
-        let labels: FxHashMap<_, usize> =
-            labels.filter_map(|(inst, index)| Some((*inst.operands.first()?, index))).collect();
+        let labels = function.body.iter().enumerate().filter(|(_, inst)| inst.op == Spv::Label);
+        let labels: FxHashMap<_, _> =
+            labels.filter_map(|(index, inst)| Some((inst.operands.first()?, index))).collect();
         let mut loop_start = usize::MAX;
         for (index, inst) in function.body.iter().enumerate().rev() {
             if matches!(inst.op, Spv::Branch | Spv::BranchConditional) {
-                loop_start =
-                    inst.operands.iter().filter_map(|target| labels.get(target).copied()).fold(loop_start, usize::min);
+                let targets = inst.operands.iter().filter_map(|target| labels.get(target).copied());
+                loop_start = targets.fold(loop_start, usize::min);
             } else if let Some(callee) = started(declarations, inst) {
-                let site = (caller, if loop_start < index { COPIES_IN_LOOP } else { 1 });
-                callers[usize::from(inst.op != Spv::FunctionCall)].entry(callee).or_default().push(site);
+                let copies = if loop_start < index { COPIES_IN_LOOP } else { 1 };
+                sites.entry(callee).or_default().push(Site {
+                    caller,
+                    is_sequence: inst.op != Spv::FunctionCall,
+                    copies,
+                });
             }
         }
     }
-    callers
+    sites
 }
 
-fn sum(callers: &Callers, function: Id, instances: &mut dyn FnMut(Id) -> u32) -> u32 {
-    let sites = callers.get(&function).into_iter().flatten();
-    sites.fold(0, |total, &(caller, times)| (total + times * instances(caller)).min(MAX_COPIES))
-}
-
-/// How many copies of a function the design has once everything is inlined.
-fn instances(callers: [&Callers; 2], function: Id, counts: &mut FxHashMap<Id, u32>) -> u32 {
-    if let Some(&known) = counts.get(&function) {
-        return known;
+impl Census {
+    /// Counts each function after its callers.
+    fn new(declarations: &Declarations) -> Self {
+        let mut census = Self { sites: sites(declarations), counts: FxHashMap::default() };
+        let mut work: Vec<_> = declarations.functions.keys().map(|&function| (function, false)).collect();
+        while let Some((function, has_callers_counted)) = work.pop() {
+            if has_callers_counted {
+                census.counts.insert(function, census.copies(function, |_| true).max(1));
+            } else if !census.counts.contains_key(&function) {
+                // This stands in for the count in a recursion, which a later stage reports.
+                census.counts.insert(function, 1);
+                work.push((function, true));
+                work.extend(census.sites.get(&function).into_iter().flatten().map(|site| (site.caller, false)));
+            }
+        }
+        census
     }
-    // This also ends a recursion, which a later stage reports.
-    counts.insert(function, 1);
-    let count = callers.map(|sites| sum(sites, function, &mut |caller| instances(callers, caller, counts)));
-    let count = (count[0] + count[1]).clamp(1, MAX_COPIES);
-    counts.insert(function, count);
-    count
+
+    /// The copies of a function that some of its sites take.
+    fn copies(&self, function: Id, counts: fn(&&Site) -> bool) -> u32 {
+        let sites = self.sites.get(&function).into_iter().flatten().filter(counts);
+        sites.fold(0, |total, site| (total + site.copies * self.counts[&site.caller]).min(MAX_COPIES))
+    }
 }
 
 impl Task {
     fn new(
         declarations: &Declarations,
         function: &FunctionInfo,
-        entries: std::ops::Range<u32>,
+        entries: Range<u32>,
         module: &mut Module,
     ) -> Result<Self> {
         let is_result =
@@ -139,21 +169,14 @@ impl Task {
             Some(param) => (1, declarations.pointee(&param.ty)?),
             None => (0, function.result.clone()),
         };
-        let types = function.params[first_argument..]
-            .iter()
-            .map(|param| Rc::clone(param.by_value.as_ref().unwrap_or(&param.ty)));
-        let arguments = Ty::structure(types.collect(), false)?;
+        let passed = |param: &Parameter| Rc::clone(param.by_value.as_ref().unwrap_or(&param.ty));
+        let arguments = Ty::structure(function.params[first_argument..].iter().map(passed).collect(), false)?;
         let mangled = &module.functions[function.id].name;
         let name = names::demangle(mangled).unwrap_or_else(|| mangled.clone());
         let mut channel = |role: &str, bytes: u64| {
             let (name, dimensions) = (format!("{role} of task {name}"), vec![entries.len() as u32]);
-            module.channels.push(Channel {
-                name,
-                dimensions,
-                packet_size: bytes.max(1) as u32,
-                depth: 1,
-                ..Channel::default()
-            })
+            let packet_size = bytes.max(1) as u32;
+            module.channels.push(Channel { name, dimensions, packet_size, depth: 1, ..Channel::default() })
         };
         let (requests, responses) = (channel("calls", arguments.size), channel("results", result.size));
         Ok(Self { name, arguments, result, first_argument, requests, responses, entries })
@@ -182,6 +205,7 @@ pub fn add_kernels(declarations: &Declarations, output: &mut Output) -> Result<(
     Ok(())
 }
 
+/// Takes a request, calls the function and gives the response, for ever.
 fn serve(writer: &mut Writer, task: &Task, function: &FunctionInfo) -> Result {
     let [request, response] = [&task.arguments, &task.result].map(|ty| writer.packet(ty));
     let code = &mut writer.emit.code;

@@ -6,6 +6,9 @@ use crate::limits::{ID_BOUND, MODULE_BYTES};
 use crate::{Error, Fault, Result, VERSIONS};
 
 const HEADER_WORDS: usize = 5;
+/// Places in the header.
+const VERSION: usize = 1;
+const BOUND: usize = 3;
 
 /// How to read a word of these bytes, if they are SPIR-V.
 pub fn byte_order(bytes: &[u8]) -> Option<fn([u8; 4]) -> u32> {
@@ -30,15 +33,15 @@ impl Words {
         if !rest.is_empty() || words.len() < HEADER_WORDS {
             return Err(fail(words.len(), "the module is cut short"));
         }
-        let [_, minor, major, _] = read(words[1]).to_le_bytes();
+        let [_, minor, major, _] = read(words[VERSION]).to_le_bytes();
         if !VERSIONS.contains(&(major, minor)) {
-            return Err(fail(1, &format!("version {major}.{minor} is not supported; use 1.0 to 1.4")));
+            return Err(fail(VERSION, &format!("version {major}.{minor} is not supported; use 1.0 to 1.4")));
         }
         if bytes.len() > MODULE_BYTES {
             return Err(fail(MODULE_BYTES / 4, &format!("the module is over {} MiB", MODULE_BYTES >> 20)));
         }
-        if read(words[3]) > ID_BOUND {
-            return Err(fail(3, &format!("the bound on ids is {}, above {ID_BOUND}", read(words[3]))));
+        if read(words[BOUND]) > ID_BOUND {
+            return Err(fail(BOUND, &format!("the bound on ids is {}, above {ID_BOUND}", read(words[BOUND]))));
         }
         Ok(Self(words.iter().copied().map(read).collect()))
     }
@@ -47,16 +50,13 @@ impl Words {
         let (mut instructions, mut offset) = (Vec::new(), HEADER_WORDS);
         while let Some(first) = self.0.get(offset) {
             let (opcode, length) = (first & 0xffff, (first >> 16) as usize);
-            let op =
-                Op::from_u32(opcode).ok_or_else(|| Error { offset, reason: format!("opcode {opcode} is unknown") })?;
+            let fail = |reason| Error { offset, reason };
+            let op = Op::from_u32(opcode).ok_or_else(|| fail(format!("opcode {opcode} is unknown")))?;
             // DPC++ 2024 gives this instruction a length that is one word short.
             let length = if op == Op::TaskSequenceGetALTERA && length == 6 { 7 } else { length };
-            let wrong = || Error { offset, reason: format!("Op{op:?} cannot be {length} words long here") };
-            instructions.push(Instruction {
-                op,
-                offset,
-                operands: self.0.get(offset + 1..offset + length).ok_or_else(wrong)?,
-            });
+            let operands = self.0.get(offset + 1..offset + length);
+            let operands = operands.ok_or_else(|| fail(format!("Op{op:?} cannot be {length} words long here")))?;
+            instructions.push(Instruction { op, offset, operands });
             offset += length;
         }
         Ok(instructions)
@@ -83,4 +83,8 @@ pub fn string(operands: &[u32]) -> Result<(String, &[u32])> {
     let bytes: Vec<u8> = operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     let rest = operands.get(bytes.len() / 4 + 1..).ok_or("a string has no end")?;
     Ok((String::from_utf8_lossy(&bytes).into_owned(), rest))
+}
+
+pub fn strings(operands: &[u32]) -> impl Iterator<Item = String> {
+    std::iter::successors(string(operands).ok(), |(_, rest)| string(rest).ok()).map(|(text, _)| text)
 }

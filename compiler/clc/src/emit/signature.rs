@@ -262,7 +262,7 @@ fn group(name: &str) -> Option<Signature> {
         "broadcast_first" => takes(NUMBERS, &[Generic], Generic),
         "elect" => takes(NONE, &[], INT),
         "non_uniform_all" | "non_uniform_any" => takes(NONE, &[INT], INT),
-        "non_uniform_all_equal" => takes(NUMBERS, &[Generic], INT),
+        "non_uniform_all_equal" => takes(NUMBERS, &[Generic], INT).whole(1..=1),
         "ballot" => takes(NONE, &[INT], BALLOT),
         "inverse_ballot" => takes(NONE, &[BALLOT], INT),
         "ballot_bit_extract" => takes(NONE, &[BALLOT, UINT], INT),

@@ -17,8 +17,14 @@ use crate::{Id, Result, ensure};
 /// Aligning two floats takes as many bits as their exponents differ by.
 const MAX_EXPONENT_BITS: u32 = 20;
 const MAX_POINT: i64 = 1 << 20;
-/// `SAT` among the overflow modes.
+/// `SAT` among SPIR-V's overflow modes.
 const SATURATE: u32 = 1;
+/// `TRN`, `TRN_ZERO` and `RND_CONV` among its quantization modes, and one that it lacks.
+const ROUND_DOWN: u32 = 0;
+const ROUND_TO_ZERO: u32 = 1;
+const ROUND_TO_EVEN: u32 = 6;
+const ROUND_UP: u32 = 8;
+const FORMAT_WORDS: usize = 6;
 
 #[derive(Clone, Copy, Default)]
 struct Format {
@@ -28,7 +34,7 @@ struct Format {
     fraction: i64,
     /// A fixed-point number is signed; a float has denormals.
     is_full: bool,
-    /// One of SPIR-V's quantization modes, or 8 for rounding up.
+    /// One of SPIR-V's quantization modes, or [`ROUND_UP`].
     rounding: u32,
     overflow: u32,
 }
@@ -39,11 +45,8 @@ impl Format {
     }
 
     fn float(bits: u32, mantissa: u32, has_denormals: bool) -> Result<Self> {
-        let exponent = bits.checked_sub(mantissa).and_then(|rest| rest.checked_sub(1));
-        ensure!(
-            exponent.is_some_and(|bits| (2..=MAX_EXPONENT_BITS).contains(&bits)),
-            "exponents need 2 to {MAX_EXPONENT_BITS} bits"
-        );
+        let exponent = bits.saturating_sub(mantissa).saturating_sub(1);
+        ensure!((2..=MAX_EXPONENT_BITS).contains(&exponent), "exponents need 2 to {MAX_EXPONENT_BITS} bits");
         Ok(Self { is_float: true, bits, fraction: mantissa.into(), is_full: has_denormals, ..Self::default() })
     }
 
@@ -64,10 +67,10 @@ impl Format {
 
     fn rounded(self, mode: Option<Rounding>) -> Self {
         let rounding = match mode.unwrap_or(if self.is_float { Rounding::Nearest } else { Rounding::Zero }) {
-            Rounding::Down => 0,
-            Rounding::Zero => 1,
-            Rounding::Nearest => 6,
-            Rounding::Up => 8,
+            Rounding::Down => ROUND_DOWN,
+            Rounding::Zero => ROUND_TO_ZERO,
+            Rounding::Nearest => ROUND_TO_EVEN,
+            Rounding::Up => ROUND_UP,
         };
         Self { rounding, ..self }
     }
@@ -100,6 +103,8 @@ impl Writer<'_> {
         Ok((ty.integer_bits()?, self.load(value.space.into(), &ty, value.lanes[0])?))
     }
 
+    /// Each operand comes with its form: the bits of a float's mantissa, or an integer's sign. That of the result
+    /// follows, and then, except in a comparison, whether there are denormals, the rounding and the accuracy.
     fn arbitrary_float(&mut self, name: &str, operation: &Operation) -> Result<Lanes> {
         let is_comparison = matches!(name, "gt" | "ge" | "lt" | "le" | "eq");
         let (args, [denormals, mode, _]) = match operation.args.split_last_chunk() {
@@ -110,12 +115,10 @@ impl Writer<'_> {
         let ([a, a_form], rest) = split(args)?;
         let (a_bits, a) = self.wide_operand(a)?;
         match (name, rest) {
-            ("castfromint", &[signed]) => self.apply(
-                "cast",
-                &operation.ty,
-                |bits| float(bits, a_form),
-                &[(Format::integer(a_bits, signed != 0), a)],
-            ),
+            ("castfromint", &[signed]) => {
+                let input = (Format::integer(a_bits, signed != 0), a);
+                self.apply("cast", &operation.ty, |bits| float(bits, a_form), &[input])
+            }
             ("casttoint", &[signed]) => {
                 let result = |bits| {
                     Ok(Format { overflow: SATURATE, ..Format::integer(bits, signed != 0).rounded(rounding(mode)) })
@@ -142,15 +145,15 @@ impl Writer<'_> {
     /// The host gives -1, 0 or 1, or -2 for no order.
     fn compare_exactly(&mut self, name: &str, inputs: &[Input]) -> Value {
         let order = self.compute("compare", Format::integer(64, true), inputs)[0];
-        let (least, count) = match name {
-            "lt" => (u64::MAX, 1),
-            "le" => (u64::MAX, 2),
-            "eq" => (0, 1),
-            "ge" => (0, 2),
+        let (least, most): (i64, i64) = match name {
+            "lt" => (-1, -1),
+            "le" => (-1, 0),
+            "eq" => (0, 0),
+            "ge" => (0, 1),
             _ => (1, 1),
         };
-        let above = self.emit.code.binary_const(BinaryOp::Sub, order, least);
-        self.emit.code.compare_const(Condition::ULt, above, count)
+        let above = self.emit.code.binary_const(BinaryOp::Sub, order, least as u64);
+        self.emit.code.compare_const(Condition::ULe, above, (most - least) as u64)
     }
 
     /// A sine and a cosine come as a vector of two, or as the low and the high half of one integer.
@@ -193,15 +196,17 @@ impl Writer<'_> {
         let (zero, count) = (self.filled(result.bits, false), result.bits.div_ceil(64) as usize);
         let mut args = vec![self.record(result, &zero)];
         args.extend(inputs.iter().map(|(format, x)| self.record(*format, x)));
+        // A function of one operand gets it twice.
         args.resize(3, args[1]);
         self.host_call(&format!("arbitrary_{name}"), &args);
-        let limbs = self.words_at(args[0], 6..6 + count);
+        let limbs = self.words_at(args[0], FORMAT_WORDS..FORMAT_WORDS + count);
         self.narrowed(&limbs, result.bits)
     }
 
     fn record(&mut self, format: Format, x: &[Value]) -> Value {
         let Format { is_float, bits, fraction, is_full, rounding, overflow } = format;
-        let header = [is_float.into(), bits.into(), fraction as u64, is_full.into(), rounding.into(), overflow.into()];
+        let header: [u64; FORMAT_WORDS] =
+            [is_float.into(), bits.into(), fraction as u64, is_full.into(), rounding.into(), overflow.into()];
         let mut words: Lanes = header.into_iter().map(|word| self.emit.code.constant(Type::I64, word)).collect();
         words.extend(self.extended(x, bits, false, 0));
         self.emit.in_memory(&words)

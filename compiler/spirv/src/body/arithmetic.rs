@@ -131,10 +131,8 @@ impl Writer<'_> {
     /// An operation on integers of any width. The count of a shift may have another.
     pub(super) fn integer(&mut self, op: BinaryOp, bits: u32, a: &[Value], b: &[Value], flags: Flags) -> Result<Lanes> {
         let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr);
-        ensure!(
-            a.len() == bits.div_ceil(64) as usize && (is_shift || a.len() == b.len()),
-            "the operands have other widths"
-        );
+        let limbs = bits.div_ceil(64) as usize;
+        ensure!(a.len() == limbs && (is_shift || b.len() == limbs), "the operands have other widths");
         if bits > 64 {
             return Ok(self.wide(op, bits, a, b));
         }
@@ -161,18 +159,19 @@ impl Writer<'_> {
         (0..bits).step_by(64).map(limb).collect()
     }
 
+    pub(super) fn negated(&mut self, bits: u32, x: &[Value]) -> Result<Lanes> {
+        let zero = self.filled(bits, false);
+        self.integer(BinaryOp::Sub, bits, &zero, x, Flags::empty())
+    }
+
     fn other_arithmetic(&mut self, operation: &Operation) -> Result<Option<Lanes>> {
-        let (op, args, none) = (operation.op, operation.args, Flags::empty());
+        let (op, args) = (operation.op, operation.args);
         let lanes = match op {
-            Spv::SNegate | Spv::Not | Spv::LogicalNot => self.each_lane(args, |this, of, x, _| {
+            Spv::SNegate => self.each_lane(args, |this, of, x, _| this.negated(of.ty.integer_bits()?, x)),
+            Spv::Not | Spv::LogicalNot => self.each_lane(args, |this, of, x, _| {
                 let bits = of.ty.integer_bits()?;
-                let constant = this.filled(bits, op != Spv::SNegate);
-                let (op, a, b) = if op == Spv::SNegate {
-                    (BinaryOp::Sub, &constant[..], x)
-                } else {
-                    (BinaryOp::Xor, x, &constant[..])
-                };
-                this.integer(op, bits, a, b, none)
+                let ones = this.filled(bits, true);
+                this.integer(BinaryOp::Xor, bits, x, &ones, Flags::empty())
             }),
             Spv::LogicalEqual => self.each_lane(args, |this, _, a, b| {
                 let differ = this.emit.code.binary(BinaryOp::Xor, a[0], b[0]);
@@ -189,11 +188,10 @@ impl Writer<'_> {
                 let [a, b] = self.values(args)?;
                 self.builtin("dot", Some(a.ty.shape(false)?), &[a.operand(), b.operand()])
             }
-            Spv::BitCount => self.each_lane(args, |this, _, limbs, _| {
-                let (code, ty) = (&mut this.emit.code, operation.ty.number(false)?.ir());
-                let counts: Lanes = limbs.iter().map(|&limb| code.unary(UnaryOp::Popcount, limb)).collect();
-                let total = counts.into_iter().reduce(|a, b| code.binary(BinaryOp::Add, a, b));
-                Ok(total.map(|total| code.resize(ty, total, false)).into_iter().collect())
+            Spv::BitCount => self.each_lane(args, |this, of, x, _| {
+                let counts: Lanes = x.iter().map(|&limb| this.emit.code.unary(UnaryOp::Popcount, limb)).collect();
+                let total = this.reduce(BinaryOp::Add, &counts);
+                Ok(this.resize(&total, of.ty.integer_bits()?.min(64), operation.ty.integer_bits()?, false))
             }),
             Spv::BitReverse => {
                 self.each_lane(args, |this, of, x, _| Ok(smallvec![this.reversed(of.ty.number(false)?.ir(), x[0])]))
@@ -212,12 +210,10 @@ impl Writer<'_> {
         let (none, zero) = (Flags::empty(), self.filled(bits, false));
         let remainder = self.integer(BinaryOp::SRem, bits, a, b, none)?;
         let signs = self.integer(BinaryOp::Xor, bits, &remainder, b, none)?;
-        let tests =
-            [self.compare(Condition::SLt, bits, &signs, &zero)?, self.compare(Condition::Ne, bits, &remainder, &zero)?];
-        let (is_wrong, moved) = (
-            self.emit.code.binary(BinaryOp::And, tests[0], tests[1]),
-            self.integer(BinaryOp::Add, bits, &remainder, b, none)?,
-        );
+        let signs_differ = self.compare(Condition::SLt, bits, &signs, &zero)?;
+        let is_inexact = self.compare(Condition::Ne, bits, &remainder, &zero)?;
+        let is_wrong = self.emit.code.binary(BinaryOp::And, signs_differ, is_inexact);
+        let moved = self.integer(BinaryOp::Add, bits, &remainder, b, none)?;
         Ok(self.choose(is_wrong, &moved, &remainder))
     }
 
@@ -228,8 +224,8 @@ impl Writer<'_> {
         }
         let signed = self.builtin("copysign", Some(shape), &[remainder[0], b].map(plain))?;
         let code = &mut self.emit.code;
-        let (is_right, moved) =
-            (code.compare(Condition::FEq, signed[0], remainder[0]), code.binary(BinaryOp::FAdd, remainder[0], b));
+        let is_right = code.compare(Condition::FEq, signed[0], remainder[0]);
+        let moved = code.binary(BinaryOp::FAdd, remainder[0], b);
         Ok(smallvec![code.select(is_right, signed[0], moved)])
     }
 

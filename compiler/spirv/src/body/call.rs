@@ -2,48 +2,53 @@
 
 use spirv::Op as Spv;
 use tandem_clc::emit::Lanes;
-use tandem_ir::{Function, Op, Type};
+use tandem_ir::{Op, Type};
 
 use super::{Operation, Writer};
 use crate::symbols::Special;
-use crate::types::Kind;
 use crate::words::{first, split};
-use crate::{Result, ensure};
+use crate::{Id, Result, ensure};
 
 impl Writer<'_> {
     pub(super) fn call_operation(&mut self, operation: &Operation) -> Result<Option<Lanes>> {
-        if operation.op == Spv::ExtInst {
-            return self.opencl_instruction(operation).map(Some);
-        } else if operation.op != Spv::FunctionCall {
-            return Ok(None);
+        match operation.op {
+            Spv::ExtInst => self.opencl_instruction(operation).map(Some),
+            Spv::FunctionCall => self.call(operation).map(Some),
+            _ => Ok(None),
         }
+    }
+
+    fn call(&mut self, operation: &Operation) -> Result<Lanes> {
         let ([callee], ids) = split(operation.args)?;
         let (callee, args) = (self.declarations.function(callee)?, self.concatenated(ids)?);
-        let declared: &Function = &self.emit.module.functions[callee.id];
-        let fits = declared
-            .params()
-            .iter()
-            .map(|&param| declared.ty(param))
-            .eq(args.iter().map(|&arg| self.emit.code.ty(arg)));
-        ensure!(fits, "the arguments do not fit `{}`", declared.name);
+        let declared = &self.emit.module.functions[callee.id];
+        let wanted = declared.params().iter().map(|&param| declared.ty(param));
+        ensure!(
+            wanted.eq(args.iter().map(|&arg| self.emit.code.ty(arg))),
+            "the arguments do not fit `{}`",
+            declared.name
+        );
         match callee.special {
-            None => return Ok(Some(self.emit.call(callee.id, &args, &callee.result.leaf_types()?))),
+            None => return Ok(self.emit.call(callee.id, &args, &callee.result.leaf_types()?)),
             Some(Special::Nothing) => {}
             Some(Special::Copy) => self.copy_instruction(Spv::CopyMemorySized, &first::<3>(ids)?)?,
-            Some(Special::Fill) => {
-                let [to, byte, count] = first(ids)?;
-                let ((address, to), byte, count) = (self.pointer(to)?, self.scalar(byte)?, self.index(count, false)?);
-                self.emit.code.push(Op::Fill(to.space.into()), Type::VOID, &[address, byte, count]);
-            }
-            Some(Special::AssertFail) => {
-                let [condition, file, line, function] = self.values(ids)?;
-                let is_text =
-                    [&condition, &file, &function].iter().all(|text| matches!(text.ty.kind, Kind::Pointer(..)));
-                ensure!(is_text && line.lanes.len() == 1, "the arguments are not those of `assert`");
-                self.host_call("assert_fail", &[condition, file, line, function].map(|arg| arg.lanes[0]));
-                self.emit.stop();
-            }
+            Some(Special::Fill) => self.fill(first(ids)?)?,
+            Some(Special::AssertFail) => self.fail_assertion(ids)?,
         }
-        self.undefined(&operation.ty).map(Some)
+        self.undefined(&operation.ty)
+    }
+
+    fn fill(&mut self, [to, byte, count]: [Id; 3]) -> Result {
+        let ((address, to), byte, count) = (self.pointer(to)?, self.scalar(byte)?, self.index(count, false)?);
+        self.emit.code.push(Op::Fill(to.space.into()), Type::VOID, &[address, byte, count]);
+        Ok(())
+    }
+
+    fn fail_assertion(&mut self, args: &[Id]) -> Result {
+        let [condition, file, line, function] = first(args)?;
+        let args = [self.pointer(condition)?.0, self.pointer(file)?.0, self.scalar(line)?, self.pointer(function)?.0];
+        self.host_call("assert_fail", &args);
+        self.emit.stop();
+        Ok(())
     }
 }

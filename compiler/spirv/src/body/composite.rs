@@ -43,50 +43,55 @@ impl Writer<'_> {
                 place.copy_from_slice(&part.lanes);
                 whole.lanes
             }
-            Spv::VectorShuffle => {
-                let [a, b] = self.values(args)?;
-                let (elements, any) =
-                    (a.elements().chain(b.elements()).collect::<Vec<_>>(), self.undefined(a.ty.element())?);
-                let element = |&index: &u32| {
-                    if index == ANY_LANE { Some(&any[..]) } else { elements.get(index as usize).copied() }
-                };
-                let picked: Option<Vec<_>> = args[2..].iter().map(element).collect();
-                picked.ok_or("an index is out of range")?.concat().into()
-            }
-            Spv::VectorExtractDynamic => {
-                let ([vector], index) = (self.values(args)?, self.index(first::<2>(args)?[1], false)?);
-                let leaves = vector.ty.element().leaf_count as usize;
-                let leaf =
-                    |leaf| self.emit.pick(&vector.elements().map(|element| element[leaf]).collect::<Lanes>(), index);
-                (0..leaves).map(leaf).collect()
-            }
-            Spv::VectorInsertDynamic => {
-                let ([vector, new], index) = (self.values(args)?, self.index(first::<3>(args)?[2], false)?);
-                let mut lanes = Lanes::new();
-                for (old, lane) in vector.elements().zip(0..) {
-                    let is_chosen = self.emit.code.compare_const(Condition::Eq, index, lane);
-                    lanes.extend(self.choose(is_chosen, &new.lanes, old));
-                }
-                lanes
-            }
-            Spv::Select => {
-                let [conditions, a, b] = self.values(args)?;
-                let each = a.lanes.len().checked_div(conditions.lanes.len()).unwrap_or(0).max(1);
-                let sides = a.lanes.chunks(each).zip(b.lanes.chunks(each));
-                conditions
-                    .lanes
-                    .iter()
-                    .zip(sides)
-                    .flat_map(|(&condition, (a, b))| self.choose(condition, a, b))
-                    .collect()
-            }
+            Spv::VectorShuffle => self.shuffle(args)?,
+            Spv::VectorExtractDynamic => self.extract_lane(first(args)?)?,
+            Spv::VectorInsertDynamic => self.insert_lane(first(args)?)?,
+            Spv::Select => self.select(args)?,
             Spv::Any | Spv::All => {
-                let ([vector], op) =
-                    (self.values(args)?, if operation.op == Spv::Any { BinaryOp::Or } else { BinaryOp::And });
-                vector.lanes.into_iter().reduce(|a, b| self.emit.code.binary(op, a, b)).into_iter().collect()
+                let [vector] = self.values(args)?;
+                self.reduce(if operation.op == Spv::Any { BinaryOp::Or } else { BinaryOp::And }, &vector.lanes)
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn shuffle(&mut self, args: &[u32]) -> Result<Lanes> {
+        let [a, b] = self.values(args)?;
+        let elements: Vec<_> = a.elements().chain(b.elements()).collect();
+        let any = self.undefined(a.ty.element())?;
+        let element =
+            |&index: &u32| if index == ANY_LANE { Some(&any[..]) } else { elements.get(index as usize).copied() };
+        let picked: Option<Vec<_>> = args[2..].iter().map(element).collect();
+        Ok(picked.ok_or("an index is out of range")?.concat().into())
+    }
+
+    fn extract_lane(&mut self, [vector, index]: [Id; 2]) -> Result<Lanes> {
+        let (vector, index) = (self.value(vector)?, self.index(index, false)?);
+        let leaf = |leaf| self.emit.pick(&vector.elements().map(|element| element[leaf]).collect::<Lanes>(), index);
+        Ok((0..vector.ty.element().leaf_count as usize).map(leaf).collect())
+    }
+
+    fn insert_lane(&mut self, [vector, new, index]: [Id; 3]) -> Result<Lanes> {
+        let (vector, new, index) = (self.value(vector)?, self.value(new)?, self.index(index, false)?);
+        let mut lanes = Lanes::new();
+        for (old, lane) in vector.elements().zip(0..) {
+            let is_chosen = self.emit.code.compare_const(Condition::Eq, index, lane);
+            lanes.extend(self.choose(is_chosen, &new.lanes, old));
+        }
+        Ok(lanes)
+    }
+
+    /// Each condition decides for an equal share of the leaves.
+    fn select(&mut self, args: &[u32]) -> Result<Lanes> {
+        let [conditions, a, b] = self.values(args)?;
+        let share = a.lanes.len().checked_div(conditions.lanes.len()).unwrap_or(0).max(1);
+        let choices = conditions.lanes.iter().zip(a.lanes.chunks(share).zip(b.lanes.chunks(share)));
+        Ok(choices.flat_map(|(&condition, (a, b))| self.choose(condition, a, b)).collect())
+    }
+
+    /// Merges scalars into one.
+    pub(super) fn reduce(&mut self, op: BinaryOp, lanes: &[Value]) -> Lanes {
+        lanes.iter().copied().reduce(|a, b| self.emit.code.binary(op, a, b)).into_iter().collect()
     }
 
     pub(super) fn choose(&mut self, condition: Value, if_true: &[Value], if_false: &[Value]) -> Lanes {

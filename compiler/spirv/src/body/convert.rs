@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use spirv::{Decoration, FPRoundingMode, Op as Spv};
-use tandem_clc::emit::{Conversion, Lanes, Number, Rounding};
+use tandem_clc::emit::{Conversion, Lanes, Rounding};
 use tandem_ir::{BinaryOp, Cast, Flags, Type, Value};
 
 use super::{Operation, Translated, Writer};
@@ -36,13 +36,10 @@ impl Writer<'_> {
             Spv::SConvert | Spv::ConvertFToS | Spv::ConvertSToF => [true; 2],
             Spv::SatConvertSToU => [true, false],
             Spv::SatConvertUToS => [false, true],
-            Spv::ConvertPtrToU | Spv::ConvertUToPtr => {
-                return self
-                    .each_lane(operation.args, |this, of, x, _| this.convert_pointer(&of.ty, &operation.ty, x))
-                    .map(Some);
-            }
+            Spv::ConvertPtrToU | Spv::ConvertUToPtr => return self.convert_pointers(operation).map(Some),
             Spv::Bitcast => {
-                return self.values(operation.args).and_then(|[x]| self.bitcast(&x, &operation.ty)).map(Some);
+                let [x] = self.values(operation.args)?;
+                return self.bitcast(&x, &operation.ty).map(Some);
             }
             _ => return Ok(None),
         };
@@ -51,17 +48,18 @@ impl Writer<'_> {
             rounding: decorations.number(operation.id, Decoration::FPRoundingMode).and_then(rounding),
             saturates: signed[0] != signed[1] || decorations.has(operation.id, Decoration::SaturatedConversion),
         };
-        let convert = |this: &mut Self, of: &Translated, x: &[Value], _: &[Value]| match (
-            of.ty.number(signed[0]),
-            operation.ty.number(signed[1]),
-            of.ty.integer_bits(),
-            operation.ty.integer_bits(),
-        ) {
-            (.., Ok(from), Ok(to)) if !how.saturates => Ok(this.resize(x, from, to, signed[0])),
-            (Ok(from), Ok(to), ..) => Ok(smallvec![this.emit.convert(x[0], from, to, how)]),
-            _ => this.convert_exactly(of.ty.element(), operation.ty.element(), signed, how, x),
-        };
-        self.each_lane(operation.args, convert).map(Some)
+        let to = operation.ty.element();
+        self.each_lane(operation.args, |this, of, x, _| this.convert(of.ty.element(), to, signed, how, x)).map(Some)
+    }
+
+    fn convert(&mut self, from: &Ty, to: &Ty, signed: [bool; 2], how: Conversion, x: &[Value]) -> Result<Lanes> {
+        if let (Ok(from), Ok(to), false) = (from.integer_bits(), to.integer_bits(), how.saturates) {
+            Ok(self.resize(x, from, to, signed[0]))
+        } else if let (Ok(from), Ok(to)) = (from.number(signed[0]), to.number(signed[1])) {
+            Ok(smallvec![self.emit.convert(x[0], from, to, how)])
+        } else {
+            self.convert_exactly(from, to, signed, how, x)
+        }
     }
 
     /// Truncates or extends an integer of any width.
@@ -73,10 +71,12 @@ impl Writer<'_> {
         self.narrowed(&limbs, to)
     }
 
-    fn convert_pointer(&mut self, from: &Ty, to: &Ty, x: &[Value]) -> Result<Lanes> {
-        let bits = self.bits_of(x);
-        let resized = self.resize(&bits, element_bits(from)?, element_bits(to)?, false);
-        self.with_type(to.element(), &resized)
+    fn convert_pointers(&mut self, operation: &Operation) -> Result<Lanes> {
+        self.each_lane(operation.args, |this, of, x, _| {
+            let bits = this.bits_of(x);
+            let resized = this.resize(&bits, element_bits(&of.ty)?, element_bits(&operation.ty)?, false);
+            this.with_type(operation.ty.element(), &resized)
+        })
     }
 
     /// Leaves as integers.
@@ -86,12 +86,8 @@ impl Writer<'_> {
 
     /// The reverse of [`Self::bits_of`].
     pub(super) fn with_type(&mut self, ty: &Ty, bits: &[Value]) -> Result<Lanes> {
-        Ok(ty
-            .leaf_types()?
-            .into_iter()
-            .zip(bits)
-            .map(|(ty, &leaf)| self.emit.code.cast(Cast::Bitcast, ty, leaf))
-            .collect())
+        let leaves = ty.leaf_types()?.into_iter().zip(bits);
+        Ok(leaves.map(|(ty, &leaf)| self.emit.code.cast(Cast::Bitcast, ty, leaf)).collect())
     }
 
     fn bitcast(&mut self, x: &Translated, to: &Ty) -> Result<Lanes> {
@@ -105,14 +101,20 @@ impl Writer<'_> {
         let fills_leaves = |bits: u32| bits.is_multiple_of(64) || Type::int(bits as u16).lane_bytes() * 8 == bits;
         if from_bits == to_bits {
             let bits = self.bits_of(&x.lanes);
-            return self.with_type(to, &bits);
+            self.with_type(to, &bits)
         } else if fills_leaves(from_bits) && fills_leaves(to_bits) {
             let leaves = to.leaf_types()?;
-            return Ok(self.emit.reinterpret(&x.lanes, leaves[0], leaves.len()));
+            Ok(self.emit.reinterpret(&x.lanes, leaves[0], leaves.len()))
+        } else {
+            self.repack(x, to, total)
         }
-        // Lanes of odd widths, such as truth values, lie bit against bit in one integer.
+    }
+
+    /// Lanes of odd widths, such as truth values, lie bit against bit in one integer of `total` bits.
+    fn repack(&mut self, x: &Translated, to: &Ty, total: u32) -> Result<Lanes> {
+        let (from_bits, to_bits) = (element_bits(&x.ty)?, element_bits(to)?);
         let shift = |this: &mut Self, op, x: &[Value], count: u32| {
-            let count = this.emit.code.constant(Number::UINT.ir(), count.into());
+            let count = this.emit.code.constant(Type::I32, count.into());
             this.integer(op, total, x, &[count], Flags::empty())
         };
         let mut whole = self.filled(total, false);

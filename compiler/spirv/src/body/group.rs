@@ -2,10 +2,10 @@
 
 use smallvec::smallvec;
 use spirv::{GroupOperation, Op as Spv, Scope};
-use tandem_clc::emit::{Lanes, Number, Operand, Shape, Signature};
+use tandem_clc::emit::{Conversion, Lanes, Number, Operand, Shape, Signature};
 use tandem_ir::{BinaryOp, Op, Space, Type};
 
-use super::{Operation, Translated, Writer};
+use super::{Operation, Translated, Writer, plain};
 use crate::types::Ty;
 use crate::words::{first, split};
 use crate::{Id, Result, ensure};
@@ -109,7 +109,7 @@ impl Writer<'_> {
                     let kind = by_operation(kind, ["bit_count", "inclusive_scan", "exclusive_scan"])?;
                     self.collective(&format!("sub_group_ballot_{kind}"), ty, false, &[ballot])
                 }
-                Spv::GroupNonUniformAllEqual => self.all_equal(ty, first::<2>(args)?[1]),
+                Spv::GroupNonUniformAllEqual => self.all_equal(first::<2>(args)?[1]),
                 Spv::SubgroupBlockReadINTEL => self.block_read(ty, first::<1>(args)?[0]),
                 Spv::GroupAsyncCopy => self.async_copy(args),
                 _ => return Ok(None),
@@ -144,9 +144,14 @@ impl Writer<'_> {
     }
 
     /// A vector is the same everywhere if each of its lanes is.
-    fn all_equal(&mut self, ty: &Ty, value: Id) -> Result<Lanes> {
-        let lanes = self.collective("sub_group_non_uniform_all_equal", ty, false, &[value])?;
-        Ok(lanes.into_iter().reduce(|a, b| self.emit.code.binary(BinaryOp::And, a, b)).into_iter().collect())
+    fn all_equal(&mut self, value: Id) -> Result<Lanes> {
+        let verdicts = self.each_lane(&[value], |this, of, x, _| {
+            let number = of.ty.number(false)?;
+            let x = this.emit.convert(x[0], number, number.standard(), Conversion::default());
+            let holds = this.builtin("sub_group_non_uniform_all_equal", Some(number.standard().into()), &[plain(x)])?;
+            Ok(smallvec![this.without_extension(holds[0])])
+        })?;
+        Ok(self.reduce(BinaryOp::And, &verdicts))
     }
 
     fn block_read(&mut self, ty: &Ty, pointer: Id) -> Result<Lanes> {

@@ -2,19 +2,17 @@
 
 use spirv::{MemoryAccess, MemorySemantics, Op as Spv};
 use tandem_clc::emit::Lanes;
-use tandem_ir::{BinaryOp, Cast, Condition, Mem, Op, Space, Type, Value};
+use tandem_ir::{BinaryOp, Cast, Condition, Global, Linkage, Mem, Op, Space, Type, Value};
 
 use super::{Operation, Writer};
 use crate::Result;
 use crate::types::{Leaf, Ty};
 use crate::words::{first, split};
 
-/// The offsets and types of the accesses that cover this many bytes and no more.
+/// The offsets and types of the accesses that cover up to 8 bytes and no more: one for each bit of the count.
 fn pieces(bytes: u32) -> impl Iterator<Item = (u32, Type)> {
-    [8, 4, 2, 1]
-        .into_iter()
-        .filter(move |size| bytes & size != 0)
-        .map(move |size| (bytes & !(2 * size - 1), Type::int(8 * size as u16)))
+    let sizes = [8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
+    sizes.map(move |size| (bytes & !(2 * size - 1), Type::int(8 * size as u16)))
 }
 
 fn access(space: Space, operands: &[u32]) -> Mem {
@@ -92,16 +90,18 @@ impl Writer<'_> {
             self.index(*rest.split_off_first().ok_or("the size is missing")?, false)?
         };
         // SPIR-V has no `memset`, so compilers copy from a constant of zeros.
-        let is_zero = matches!(self.emit.code.func[source].op, Op::Global(id) if {
-            let global = &self.emit.module.globals[id];
-            global.space == Space::Constant && global.linkage != tandem_ir::Linkage::Import && global.init.is_empty() && global.relocations.is_empty()
-        });
-        let (op, source) = match is_zero {
+        let (op, source) = match self.points_to_zeros(source) {
             true => (Op::Fill(access(to.space, rest)), self.emit.code.constant(Type::I8, 0)),
             false => (Op::Copy(access(to.space, rest), access(from.space, rest)), source),
         };
         self.emit.code.push(op, Type::VOID, &[destination, source, size]);
         Ok(())
+    }
+
+    fn points_to_zeros(&self, pointer: Value) -> bool {
+        let Op::Global(id) = self.emit.code.func[pointer].op else { return false };
+        let Global { space, linkage, init, relocations, .. } = &self.emit.module.globals[id];
+        *space == Space::Constant && *linkage != Linkage::Import && init.is_empty() && relocations.is_empty()
     }
 
     pub(super) fn memory_operation(&mut self, operation: &Operation) -> Result<Option<Lanes>> {

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::OpenclStd100Op as Std;
 use tandem_clc::emit::{Conversion, Lanes, Number, Operand, Role, Shape, Signature};
-use tandem_ir::{BinaryOp, Condition, Flags, Mem, Value};
+use tandem_ir::{Condition, Mem, UnaryOp, Value};
 
 use super::convert::rounding;
 use super::{Operation, Translated, Writer};
@@ -121,12 +121,11 @@ impl Writer<'_> {
             }
             "abs" => {
                 let zero = self.filled(bits, false);
-                let (is_negative, negated) =
-                    (self.compare(less, bits, a, &zero)?, self.integer(BinaryOp::Sub, bits, &zero, a, Flags::empty())?);
+                let (is_negative, negated) = (self.compare(less, bits, a, &zero)?, self.negated(bits, a)?);
                 self.choose(is_negative, &negated, a)
             }
-            "clz" | "ctz" | "popcount" => {
-                let count = self.count_bits(name, bits, a);
+            _ if let Ok(op @ (UnaryOp::Clz | UnaryOp::Ctz | UnaryOp::Popcount)) = name.parse() => {
+                let count = self.count_bits(op, bits, a);
                 self.resize(&[count], 64, bits, false)
             }
             _ => return Err(format!("`{name}` is not supported for integers of {bits} bits")),

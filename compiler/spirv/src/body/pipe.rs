@@ -35,19 +35,18 @@ impl Writer<'_> {
             matches!(op, Spv::ReserveWritePipePackets | Spv::GroupReserveWritePipePackets | Spv::ReservedWritePipe);
         let writes = self.emit.code.constant(Type::I32, writes.into());
         let (name, args, result) = match op {
-            Spv::ReserveReadPipePackets | Spv::ReserveWritePipePackets => (
-                "pipe_reserve".to_owned(),
-                [&self.concatenated(&first::<2>(args)?)?[..], &[writes]].concat(),
-                Number::ULONG,
-            ),
+            Spv::ReserveReadPipePackets | Spv::ReserveWritePipePackets => {
+                let [pipe, count] = first(args)?;
+                ("pipe_reserve".to_owned(), vec![self.scalar(pipe)?, self.scalar(count)?, writes], Number::ULONG)
+            }
             Spv::GroupReserveReadPipePackets | Spv::GroupReserveWritePipePackets => {
                 let [scope, pipe, count] = first(args)?;
                 let name = format!("{}_pipe_reserve", self.scope_name(scope)?);
                 (name, vec![self.scalar(pipe)?, self.scalar(count)?, writes], Number::ULONG)
             }
             Spv::ReservedReadPipe | Spv::ReservedWritePipe => {
-                let ([pipe, reservation, index, packet, size], mut values) = (first(args)?, Vec::new());
-                values.extend(self.concatenated(&[pipe, reservation, index, packet])?);
+                let [pipe, reservation, index, packet, size] = first(args)?;
+                let mut values = self.concatenated(&[pipe, reservation, index, packet])?.to_vec();
                 values.extend([self.index(size, false)?, writes]);
                 ("pipe_access".to_owned(), values, Number::INT)
             }

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use spirv::Op as Spv;
 use tandem_clc::emit::Lanes;
-use tandem_ir::{AtomicOp, BinaryOp, Cast, ChannelId, Condition, Op, Space, Type, Value};
+use tandem_ir::{AtomicOp, BinaryOp, Cast, ChannelId, Condition, Global, Op, Space, Type, Value};
 
 use super::{Operation, Writer};
 use crate::tasks::Task;
@@ -50,10 +50,8 @@ impl<'w> Writer<'w> {
             let (is_claimed, number) = (code.compare(Condition::Eq, old, expected), code.constant(Type::I64, number));
             (copy, has_one) = (code.select(is_claimed, number, copy), code.binary(BinaryOp::Or, has_one, is_claimed));
         }
-        self.require(
-            has_one,
-            &format!("more than {} task sequences of `{}` exist at once", task.entries.len(), task.name),
-        );
+        let fault = format!("more than {} task sequences of `{}` exist at once", task.entries.len(), task.name);
+        self.require(has_one, &fault);
         Ok(copy)
     }
 
@@ -74,14 +72,14 @@ impl<'w> Writer<'w> {
     pub(super) fn start_task(&mut self, args: &[u32]) -> Result {
         let ([_, function, copy, capacity], args) = split(args)?;
         let ((id, task), copy) = (self.task(function)?, self.index(copy, false)?);
-        let (params, packet) =
-            (&self.declarations.function(id)?.params[task.first_argument..], self.packet(&task.arguments));
+        let params = &self.declarations.function(id)?.params[task.first_argument..];
+        let packet = self.packet(&task.arguments);
         ensure!(args.len() == params.len(), "`{}` takes {} arguments", task.name, params.len());
         for ((&arg, param), index) in args.iter().zip(params).zip(0..) {
             // If the result comes through a parameter, DPC++ 2024 casts each pointer to the type of the one before.
             let arg = if let Kind::Pointer(..) = param.ty.kind { self.uncast(arg)? } else { arg };
-            let (value, address) =
-                (self.value(arg)?, self.emit.code.ptr_offset(packet, task.arguments.member(index)?.1 as i64));
+            let value = self.value(arg)?;
+            let address = self.emit.code.ptr_offset(packet, task.arguments.member(index)?.1 as i64);
             self.check(&param.ty, &value.lanes)?;
             match &param.by_value {
                 Some(object) => {
@@ -116,7 +114,7 @@ impl<'w> Writer<'w> {
         self.emit.code.branch(holds, next, failed);
         (self.emit.code.block, self.emit.code.func[failed].cold) = (failed, true);
         let (init, size) = (message.as_bytes().to_vec(), message.len() as u64 + 1);
-        let text = self.emit.module.globals.push(tandem_ir::Global { init, size, ..Default::default() });
+        let text = self.emit.module.globals.push(Global { init, size, ..Default::default() });
         let text = self.emit.global(text);
         self.host_call("fail", &[text]);
         self.emit.code.terminate(Terminator::Stop);

@@ -1,7 +1,7 @@
 //! Integers of more than 64 bits, as limbs of 64 with the lowest first. The spare bits of the last limb are zero.
 
 use tandem_clc::emit::Lanes;
-use tandem_ir::{BinaryOp, Cast, Condition, Space, Type, Value};
+use tandem_ir::{BinaryOp, Builder, Cast, Condition, Space, Type, Value};
 
 use super::Writer;
 
@@ -9,10 +9,6 @@ use super::Writer;
 const MAX_INLINE_PRODUCT: usize = 4;
 
 impl Writer<'_> {
-    fn limb(&mut self, bits: u64) -> Value {
-        self.emit.code.constant(Type::I64, bits)
-    }
-
     /// Cuts limbs down to an integer of this width, which may also be 64 or less.
     pub(super) fn narrowed(&mut self, limbs: &[Value], bits: u32) -> Lanes {
         let mut limbs = Lanes::from_slice(&limbs[..bits.div_ceil(64) as usize]);
@@ -42,16 +38,7 @@ impl Writer<'_> {
             BinaryOp::Add | BinaryOp::Sub => self.add_limbs(op, a, b),
             BinaryOp::Mul if a.len() <= MAX_INLINE_PRODUCT => self.multiply_limbs(a, b),
             BinaryOp::Mul => self.on_host("wide_multiply", a, b),
-            BinaryOp::UDiv | BinaryOp::URem | BinaryOp::SDiv | BinaryOp::SRem => {
-                // With a limb to spare, the host can take every number as signed.
-                let [a, b] =
-                    [a, b].map(|x| self.extended(x, bits, matches!(op, BinaryOp::SDiv | BinaryOp::SRem), x.len() + 1));
-                self.on_host(
-                    if matches!(op, BinaryOp::UDiv | BinaryOp::SDiv) { "wide_divide" } else { "wide_remainder" },
-                    &a,
-                    &b,
-                )
-            }
+            _ if op.is_division() => self.divide_limbs(op, bits, a, b),
             BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => self.shift_limbs(op, bits, a, b[0]),
             _ => return a.iter().zip(b).map(|(&a, &b)| self.emit.code.binary(op, a, b)).collect(),
         };
@@ -61,16 +48,10 @@ impl Writer<'_> {
     fn add_limbs(&mut self, op: BinaryOp, a: &[Value], b: &[Value]) -> Lanes {
         let code = &mut self.emit.code;
         // The result of one step, and whether it wrapped.
-        let step = |code: &mut tandem_ir::Builder, x, y| {
+        let step = |code: &mut Builder, x, y| {
             let result = code.binary(op, x, y);
-            (
-                result,
-                if op == BinaryOp::Add {
-                    code.compare(Condition::ULt, result, x)
-                } else {
-                    code.compare(Condition::ULt, x, y)
-                },
-            )
+            let (lesser, greater) = if op == BinaryOp::Add { (result, x) } else { (x, y) };
+            (result, code.compare(Condition::ULt, lesser, greater))
         };
         let mut carry = None;
         let limb = |(&x, &y): (&Value, &Value)| {
@@ -88,15 +69,23 @@ impl Writer<'_> {
     fn multiply_limbs(&mut self, a: &[Value], b: &[Value]) -> Lanes {
         let mut product: Lanes = b.iter().map(|&y| self.emit.code.binary(BinaryOp::Mul, a[0], y)).collect();
         for (row, &x) in a.iter().enumerate() {
-            for (op, start) in
-                [(BinaryOp::Mul, row), (BinaryOp::UMulHi, row + 1)].into_iter().skip(usize::from(row == 0))
-            {
+            // The low halves of the first row are what the product starts as.
+            let low_halves = (row > 0).then_some((BinaryOp::Mul, row));
+            for (op, start) in low_halves.into_iter().chain([(BinaryOp::UMulHi, row + 1)]) {
                 let terms: Lanes = b[..a.len() - start].iter().map(|&y| self.emit.code.binary(op, x, y)).collect();
                 let sums = self.add_limbs(BinaryOp::Add, &product[start..], &terms);
                 product[start..].copy_from_slice(&sums);
             }
         }
         product
+    }
+
+    fn divide_limbs(&mut self, op: BinaryOp, bits: u32, a: &[Value], b: &[Value]) -> Lanes {
+        let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
+        // With a limb to spare, the host can take every number as signed.
+        let [a, b] = [a, b].map(|x| self.extended(x, bits, signed, x.len() + 1));
+        let function = if matches!(op, BinaryOp::UDiv | BinaryOp::SDiv) { "wide_divide" } else { "wide_remainder" };
+        self.on_host(function, &a, &b)
     }
 
     pub(super) fn words_at(&mut self, address: Value, words: std::ops::Range<usize>) -> Lanes {
@@ -109,7 +98,7 @@ impl Writer<'_> {
 
     /// The host's function replaces its first operand by the result.
     fn on_host(&mut self, name: &str, a: &[Value], b: &[Value]) -> Lanes {
-        let args = [self.emit.in_memory(a), self.emit.in_memory(b), self.limb(a.len() as u64)];
+        let args = [self.emit.in_memory(a), self.emit.in_memory(b), self.emit.code.constant(Type::I64, a.len() as u64)];
         self.host_call(name, &args);
         self.words_at(args[0], 0..a.len())
     }
@@ -128,9 +117,8 @@ impl Writer<'_> {
         for distance in (0..).map(|bit| 1usize << bit).take_while(|&distance| distance < x.len()) {
             let bit = code.binary_const(BinaryOp::And, count, 64 * distance as u64);
             let moves = code.compare_const(Condition::Ne, bit, 0);
-            limbs = (0..x.len())
-                .map(|at| code.select(moves, limbs.get(at + distance).copied().unwrap_or(fill), limbs[at]))
-                .collect();
+            let moved = |at: usize| code.select(moves, limbs.get(at + distance).copied().unwrap_or(fill), limbs[at]);
+            limbs = (0..x.len()).map(moved).collect();
         }
         // Shifting by one and then by `63 - count` gives zero where `64 - count` would wrap round.
         let rest = code.not(count);
