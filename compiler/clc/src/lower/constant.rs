@@ -1,5 +1,6 @@
 //! Values that are known while compiling, and the initial bytes of variables.
 
+use tandem_ir::eval::little_endian;
 use tandem_ir::{self as ir, Global, GlobalId, Linkage, Mem, Relocation, Space, Value};
 
 use super::{Lowerer, Program};
@@ -53,7 +54,6 @@ impl<'a> Lowerer<'a, '_> {
         let is_final = matches!(table.linkage, Linkage::Internal | Linkage::Export) && table.relocations.is_empty();
         let (stored, width) = (shape.number.standard(), shape.number.bytes() as usize);
         let bytes = table.init.get(start as usize..)?.get(..width * usize::from(shape.lanes)).filter(|_| is_final)?;
-        let little_endian = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
         let lanes: Lanes =
             bytes.chunks(width).map(|lane| self.emit.code.constant(stored.ir(), little_endian(lane))).collect();
         Some(self.emit.convert_lanes(&lanes, stored, shape.number, Conversion::default()))

@@ -3,6 +3,7 @@
 use smallvec::smallvec;
 use spirv::{Decoration, Op as Spv};
 use tandem_clc::emit::{Constant, Lanes};
+use tandem_ir::eval::little_endian;
 use tandem_ir::{Function, Op, Pos, Relocation, Space, Type, Value};
 
 use super::{Operation, Translated, Writer};
@@ -100,8 +101,8 @@ impl Writer<'_> {
             None => words.iter().flat_map(|word| word.to_le_bytes()).collect(),
         };
         let leaves = ty.leaves()?.into_iter().map(|leaf| {
-            let own = bytes.iter().skip(leaf.offset as usize).take(leaf.bits.div_ceil(8) as usize);
-            let bits = own.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let rest = bytes.get(leaf.offset as usize..).unwrap_or_default();
+            let bits = little_endian(&rest[..rest.len().min(leaf.bits.div_ceil(8) as usize)]);
             let bits = if leaf.ty.is_bool() { u64::from(bits != 0) } else { bits & Type::int(leaf.bits as u16).mask() };
             self.emit.code.constant(leaf.ty, bits)
         });
