@@ -44,6 +44,10 @@ impl Token<'_> {
             Kind::End => "the end of the source".to_owned(),
             Kind::Newline => "the end of the line".to_owned(),
             Kind::Pragma => "a pragma".to_owned(),
+            // Typographic quotes and dashes look like the plain ones.
+            Kind::Stray if let Some(stray @ '\u{80}'..) = self.text.chars().next() => {
+                format!("`{stray}` (U+{:04X})", u32::from(stray))
+            }
             _ => format!("`{}`", self.text),
         }
     }

@@ -21,6 +21,8 @@ pub const VECTOR_LANES: u8 = 16;
 pub const OBJECT_BYTES: u64 = 1 << 40;
 /// Bytes of program-scope data up to the last one that an initialiser sets.
 pub const INITIALIZED_BYTES: u64 = 256 << 20;
+/// Values that ranges such as `[0 ... 9]` add to the initialisers of one program.
+pub const REPEATED_VALUES: u64 = 1 << 23;
 /// Elements of one channel array.
 pub const CHANNELS: u64 = 1 << 20;
 /// Errors in one log; as many warnings are shown.

@@ -66,6 +66,8 @@ pub struct Record<'a> {
 
 pub struct Layout<'a> {
     pub fields: &'a [Field<'a>],
+    /// The indices of the fields in the order of their names, so with the anonymous ones first.
+    pub by_name: &'a [usize],
     pub size: u64,
     pub align: u32,
     pub depth: u32,
@@ -92,10 +94,12 @@ impl<'a> Record<'a> {
 
     /// The index of the field that is, or anonymously holds, the member `name`.
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.fields().iter().position(|field| match field.ty.ty {
-            Type::Record(inner) if field.name.is_empty() => inner.find(name).is_some(),
-            _ => field.name == name,
-        })
+        let Layout { fields, by_name, .. } = *self.layout.get()?;
+        if let Ok(place) = by_name.binary_search_by_key(&name, |&index| fields[index].name) {
+            return Some(by_name[place]);
+        }
+        let mut anonymous = by_name.iter().copied().take_while(|&index| fields[index].name.is_empty());
+        anonymous.find(|&index| matches!(fields[index].ty.ty, Type::Record(inner) if inner.find(name).is_some()))
     }
 }
 

@@ -191,6 +191,7 @@ fn endless_expansion_is_refused() {
     let tokens: String = (0..40).map(|level| format!("#define A{level} A{0} A{0}\n", level + 1)).collect();
     assert!(refusal(&(tokens + "A0"), "").contains("more than 8388608 tokens"));
     assert_eq!(refusal(&" ".repeat((64 << 20) + 1), ""), "error: the source is over 64 MiB\n");
+    assert!(refusal("constant char a[4096][4096] = {[0 ... 4095][0 ... 4095] = 1};", "").contains("8388608 elements"));
     let calls: String =
         (0..60).map(|level| format!("int f{}(int x) {{ return f{level}(f{level}(x)); }}", level + 1)).collect();
     let calls = format!("int f0(int x) {{ return x * x; }} {calls} kernel void k(global int *p) {{ *p = f60(*p); }}");

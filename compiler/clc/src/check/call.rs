@@ -46,6 +46,9 @@ impl<'a> Checker<'a, '_> {
             Some(Symbol::Faulty) => Err(Reported),
             // A variable called `min` or `length` does not keep its initialiser from calling the built-in.
             other => self.builtin(name, &args).unwrap_or_else(|| match other {
+                _ if self.typedef(name.text).is_some() => {
+                    Err(self.error(name.span, format!("`{0}` is a type; write `({0})(...)`", name.text)))
+                }
                 None => Err(self.undeclared(name)),
                 Some(_) => Err(self.error(name.span, format!("`{}` is not a function", name.text))),
             }),

@@ -3,7 +3,7 @@
 use tandem_ir::Space;
 
 use super::Checker;
-use crate::ast::{Expr, ExprKind, Node};
+use crate::ast::{Expr, ExprKind, Node, Stmt};
 use crate::diagnostics::Result;
 use crate::emit::Number;
 use crate::source::Span;
@@ -45,6 +45,13 @@ impl<'a> Checker<'a, '_> {
 
     /// A scalar that is cast or assigned to a vector. There `true` is -1, as the result of a comparison is.
     fn splat(&mut self, mut value: Expr<'a>, to: Type<'a>) -> Result<Expr<'a>> {
+        if let ExprKind::Sequence([Stmt::Expr(dropped), ..], _) = value.kind
+            && dropped.is_literal
+            && dropped.ty != Type::Void
+        {
+            self.log
+                .warn(dropped.span, format!("the comma operator drops this value; write `({to})(...)` for a vector"));
+        }
         if value.ty == Type::BOOL {
             let one = self.coerce(value, Type::INT)?;
             value = self.make(ExprKind::Negate(one), Type::INT, value.span)?;

@@ -97,6 +97,10 @@ impl<'a> Checker<'a, '_> {
         self.names.find(name).map(|binding| binding.meaning)
     }
 
+    pub fn tag(&self, name: &str) -> Option<Type<'a>> {
+        self.tags.find(name).map(|binding| binding.meaning)
+    }
+
     pub fn typedef(&self, name: &str) -> Option<Qualified<'a>> {
         match self.lookup(name) {
             Some(Symbol::Typedef(ty)) => Some(ty),

@@ -57,7 +57,9 @@ impl<'a> Checker<'a, '_> {
         }
         let depth = 1 + fields.iter().map(|field| field.ty.ty.depth()).max().unwrap_or(0);
         let (fields, size) = (self.arena.alloc_slice_copy(&fields), size.next_multiple_of(align.into()));
-        record.layout.set(Some(self.arena.alloc(Layout { fields, size, align, depth })));
+        let by_name = self.arena.alloc_slice_fill_iter(0..fields.len());
+        by_name.sort_by_key(|&index| fields[index].name);
+        record.layout.set(Some(self.arena.alloc(Layout { fields, by_name, size, align, depth })));
         self.within_limits(Type::Record(record), span).map(drop)
     }
 
@@ -81,7 +83,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub fn enumeration(&mut self, tag: Token<'a>) -> Result<Type<'a>> {
-        let known = self.tags.find(tag.text).map(|binding| binding.meaning).filter(|ty| ty.is_integer());
+        let known = self.tag(tag.text).filter(|ty| ty.is_integer());
         known.ok_or_else(|| self.error(tag.span, format!("`enum {}` is not defined", tag.text)))
     }
 

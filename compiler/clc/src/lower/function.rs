@@ -12,6 +12,7 @@ use crate::ast::{Body, Expr, Function};
 use crate::diagnostics::Diagnostics;
 use crate::emit::Lanes;
 use crate::hints;
+use crate::types::Type;
 
 /// The function's name and types, with nothing in it.
 fn outline(function: &Function) -> ir::Function {
@@ -52,7 +53,7 @@ impl Program<'_, '_> {
         let mut func = outline(function);
         func.pos = self.sources.pos(span.at);
         let calls = match function.body {
-            Some(body) => self.lowerer(&mut func).function_body(index, body),
+            Some(body) => self.lowerer(&mut func).function_body(index, body, log),
             None => {
                 if function.is_static {
                     log.error(span, format!("the static function `{name}` is used but never defined"));
@@ -70,7 +71,7 @@ impl Program<'_, '_> {
 }
 
 impl<'a> Lowerer<'a, '_> {
-    fn function_body(mut self, index: usize, body: Body<'a>) -> Vec<Call> {
+    fn function_body(mut self, index: usize, body: Body<'a>, log: &mut Diagnostics) -> Vec<Call> {
         let function = &self.functions[index];
         let mut incoming = self.emit.code.func.params().to_vec().into_iter();
         let private = |pointer| Address { pointer, mem: Space::Private.into() };
@@ -90,10 +91,18 @@ impl<'a> Lowerer<'a, '_> {
         self.initializers_dominate = !body.has_jumps;
         self.statements(body.statements);
         self.at(body.end);
+        // A `switch` may cover every value that occurs without a `default`.
+        if function.result != Type::Void && !body.has_jumps && self.is_reachable() {
+            log.warn(body.end, format!("`{}` can get here without returning a value", function.name));
+        }
         let results = self.emit.code.func.results.clone();
         let unspecified: Lanes = results.into_iter().map(|ty| self.emit.code.func.undef(ty)).collect();
         self.emit.code.ret(&unspecified);
         self.calls
+    }
+
+    fn is_reachable(&self) -> bool {
+        self.emit.code.func.reverse_postorder().contains(&self.emit.code.block)
     }
 
     /// Gives the lanes of the result, or the address of a struct.

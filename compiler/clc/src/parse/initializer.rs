@@ -184,8 +184,10 @@ impl<'a> Parser<'a, '_, '_> {
     /// Copies the items from `first` on into the rest of a range, and moves to its last element.
     fn repeat(&mut self, range: &Range, path: &mut [Cursor], items: &mut Vec<Item<'a>>, first: usize) -> Result<()> {
         let copies = range.repeats.saturating_mul((items.len() - first) as u64);
-        if copies.saturating_add(items.len() as u64) > limits::TOKENS as u64 {
-            return Err(self.error(self.peek().span, "this range initialises too many elements"));
+        self.repeated_values = self.repeated_values.saturating_add(copies);
+        if self.repeated_values > limits::REPEATED_VALUES {
+            let message = format!("ranges initialise more than {} elements", limits::REPEATED_VALUES);
+            return Err(self.check.log.fatal(self.peek().span, message));
         }
         for index in first..first + copies as usize {
             items.push(Item { offset: items[index].offset.saturating_add(range.stride), ..items[index] });

@@ -25,13 +25,16 @@ struct Parser<'a, 'p, 'c> {
     check: &'p mut Checker<'a, 'c>,
     /// What `#pragma pack(push)` saved, each with its label.
     saved_packings: Vec<(Option<&'a str>, Option<u32>)>,
+    /// How many values the ranges in initialisers have added.
+    repeated_values: u64,
     /// Set inside a function.
     flow: Option<Flow<'a>>,
 }
 
 /// Parses a whole program, going on after errors.
 pub fn run<'a>(tokens: &[Token<'a>], check: &mut Checker<'a, '_>) {
-    let mut parser = Parser { tokens, index: 0, depth: 0, check, saved_packings: Vec::new(), flow: None };
+    let mut parser =
+        Parser { tokens, index: 0, depth: 0, check, saved_packings: Vec::new(), repeated_values: 0, flow: None };
     while parser.peek().kind != Kind::End && !parser.check.log.has_stopped() {
         let start = parser.index;
         if parser.top_level().is_err() {

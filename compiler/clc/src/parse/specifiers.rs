@@ -178,6 +178,11 @@ impl<'a> Parser<'a, '_, '_> {
 
     /// Reads one specifier, if there is one.
     fn specifier(&mut self, found: &mut Specifiers<'a>, parts: &mut Parts<'a>) -> Result<bool> {
+        if parts.has_type() && self.at_keyword_used_as_name(parts) {
+            return Err(
+                self.error(self.peek().span, format!("`{}` is a keyword, so it cannot be a name", self.peek().text))
+            );
+        }
         if self.qualifier(&mut found.ty.qualifiers, &mut found.attributes)? {
             return Ok(true);
         }
@@ -212,6 +217,16 @@ impl<'a> Parser<'a, '_, '_> {
             return Err(self.error(token.span, "this is a second type in one declaration; is a `;` missing before it?"));
         }
         Ok(true)
+    }
+
+    /// Spots `int local = 0` and `float half;`, which are plain C.
+    fn at_keyword_used_as_name(&self, parts: &Parts) -> bool {
+        matches!(self.peek_at(1).text, "=" | ";")
+            && match self.keyword_at(0) {
+                Some(Keyword::Space(_) | Keyword::Access(_) | Keyword::Kernel) => true,
+                Some(Keyword::Basic(_)) => parts.base.is_some(),
+                _ => false,
+            }
     }
 
     fn modifier(&mut self, keyword: Keyword, token: Token, found: &mut Specifiers, parts: &mut Parts) -> Result<()> {
@@ -273,6 +288,9 @@ impl<'a> Parser<'a, '_, '_> {
             }
             "queue_t" | "clk_event_t" | "ndrange_t" => self.error(token.span, "device-side enqueue is not supported"),
             name if matches!(self.check.lookup(name), Some(Symbol::Faulty)) => Reported,
+            name if let Some(ty @ Type::Record(_)) = self.check.tag(name) => {
+                self.error(token.span, format!("`{name}` is not a type; write `{ty}`"))
+            }
             name if is_name(token) => self.error(token.span, format!("`{name}` is not a type")),
             _ => self.expected("a type"),
         }

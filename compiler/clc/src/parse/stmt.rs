@@ -159,6 +159,7 @@ impl<'a> Parser<'a, '_, '_> {
                 let value = if self.at(";") { None } else { Some(self.expression()?) };
                 self.check.return_statement(value, token.span)?
             }
+            "else" => return Err(self.error(token.span, "this `else` has no `if`")),
             "asm" | "__asm" | "__asm__" if self.is_unknown_name(0) => return self.assembly(),
             _ => return self.simple_statement(output),
         };
@@ -169,8 +170,8 @@ impl<'a> Parser<'a, '_, '_> {
     /// A declaration, an expression or nothing, with its semicolon.
     fn simple_statement(&mut self, output: &mut Vec<Stmt<'a>>) -> Result<()> {
         let ahead = usize::from(self.at("__extension__"));
-        // Two names in a row can only be a declaration, whose unknown type gets the better message.
-        let is_misspelled = is_name(self.peek_at(ahead + 1)) && self.is_unknown_name(ahead);
+        // Two words in a row can only be a declaration, whose unknown type gets the better message.
+        let is_misspelled = self.peek_at(ahead + 1).kind == Kind::Word && self.is_unknown_name(ahead);
         if self.starts_type(ahead) || self.at("_Static_assert") || is_misspelled {
             return self.declaration(output);
         }

@@ -4,13 +4,12 @@ use super::{Conditional, Preprocessor, predefined, spell};
 use crate::diagnostics::Result;
 use crate::lexer::{Kind, Token};
 use crate::source::Span;
-use crate::{CAPABILITIES, hints, literal};
+use crate::{CAPABILITIES, hints, limits, literal};
 
 impl<'a> Preprocessor<'a, '_> {
     pub(super) fn directive(&mut self) -> Result<()> {
-        let line: Vec<_> = self.file.lexer.line().collect();
+        let line = self.rest_of_line()?;
         let Some((&name, rest)) = line.split_first() else { return Ok(()) };
-        self.spend_tokens(line.len(), name.span)?;
         match name.text {
             "define" => self.define(name.span, rest)?,
             "undef" => {
@@ -40,6 +39,12 @@ impl<'a> Preprocessor<'a, '_> {
             other => _ = self.log.error(name.span, format!("unknown directive `#{other}`")),
         }
         Ok(())
+    }
+
+    fn rest_of_line(&mut self) -> Result<Vec<Token<'a>>> {
+        let line: Vec<_> = self.file.lexer.line().take(limits::TOKENS + 1).collect();
+        line.first().map_or(Ok(()), |first| self.spend_tokens(line.len(), first.span))?;
+        Ok(line)
     }
 
     pub(super) fn macro_name(&mut self, directive: Span, rest: &[Token<'a>]) -> Result<Token<'a>> {
@@ -87,7 +92,7 @@ impl<'a> Preprocessor<'a, '_> {
                 Some(("if" | "ifdef" | "ifndef", _)) => depth += 1,
                 Some(("endif", _)) if depth > 0 => depth -= 1,
                 Some(("elif" | "elifdef" | "elifndef" | "else" | "endif", name)) if depth == 0 => {
-                    let rest: Vec<_> = self.file.lexer.line().collect();
+                    let rest = self.rest_of_line()?;
                     if self.next_group(name, &rest)? {
                         break;
                     }

@@ -11,6 +11,19 @@ use crate::lexer::{Kind, Lexer, Token};
 use crate::limits;
 use crate::source::Span;
 
+const C_HEADERS: [&str; 10] = [
+    "assert.h",
+    "float.h",
+    "limits.h",
+    "math.h",
+    "stdbool.h",
+    "stddef.h",
+    "stdint.h",
+    "stdio.h",
+    "stdlib.h",
+    "string.h",
+];
+
 /// Where an included file is.
 enum Origin<'a> {
     Memory(Cow<'a, [u8]>),
@@ -29,7 +42,9 @@ impl<'a> Preprocessor<'a, '_> {
             return Err(self.log.fatal(span, format!("the program has more than {} includes", limits::INCLUDES)));
         }
         let Some((path, origin)) = self.search(&name) else {
-            return Err(self.log.fatal(span, format!("cannot find `{name}`; name its directory with `-I`")));
+            let advice =
+                if C_HEADERS.contains(&&*name) { "OpenCL C has no C library" } else { "name its directory with `-I`" };
+            return Err(self.log.fatal(span, format!("cannot find `{name}`; {advice}")));
         };
         if !self.included_once.is_empty() && self.included_once.contains(&identity(&path)) {
             return Ok(());
