@@ -35,7 +35,7 @@ struct Reservation {
 }
 
 fn reserve(reservations: &mut VecDeque<Reservation>, ring: Ring, end: End, count: u64) -> Option<u64> {
-    let passed = ring.counter(end).load(Relaxed);
+    let passed = ring.passed(end);
     let first = reservations.back().map_or(passed, |last| last.first + last.count);
     if ring.available(end).saturating_sub(first - passed) < count {
         return None;

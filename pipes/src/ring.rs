@@ -94,6 +94,12 @@ impl<'a> Ring<'a> {
         self.header().written.load(Acquire).saturating_sub(self.header().read.load(Acquire))
     }
 
+    /// How many packets have passed this end.
+    #[inline]
+    pub fn passed(self, end: End) -> u64 {
+        self.counter(end).load(Relaxed)
+    }
+
     /// Grows with every packet that enters or leaves.
     #[inline]
     pub fn traffic(self) -> u64 {
@@ -133,6 +139,7 @@ impl<'a> Ring<'a> {
         &self.header().tag
     }
 
+    #[inline]
     pub(crate) fn counter(self, end: End) -> &'a AtomicU64 {
         if end == End::Read { &self.header().read } else { &self.header().written }
     }
@@ -152,7 +159,7 @@ impl<'a> Ring<'a> {
         if self.available(end) == 0 {
             return false;
         }
-        let number = self.counter(end).load(Relaxed);
+        let number = self.passed(end);
         // SAFETY: the other end keeps away from this packet until the counter has passed it.
         unsafe { self.copy(end, number, packet) };
         self.counter(end).store(number + 1, Release);

@@ -16,7 +16,11 @@ kernel void accumulators(global const float *restrict a, global const float *res
         cleared += a[i];
         if (i % 64 == 63) out[i / 64] = cleared, cleared = 0;
     }
-    *out = plain + dot + started + picked + masked + unrolled;
+    float either = 0;
+    for (int i = 0; i < n; i++) // a10 ii=1
+        if (i % 64 == 63) out[i / 64] = either += a[i];
+        else either += b[i];
+    *out = plain + dot + started + picked + masked + unrolled + either;
 }
 
 kernel void integers(global const uint *restrict in, global uint *restrict out, int n) {
@@ -26,6 +30,15 @@ kernel void integers(global const uint *restrict in, global uint *restrict out, 
     for (int i = 0; i < n; i++) sum += in[i]; // a10 ii=1 unroll=16
     for (int i = 0; i < n; i++) quotient = quotient / in[i] + 9999; // a10 ii=32 recurrence~divide
     *out = hash + sum + quotient;
+}
+
+kernel void choices(global const uint *restrict in, global uint *restrict out, int n) {
+    uint picked = 0;
+    for (int i = 0; i < n; i++) { // a10 ii=1 notes=[]
+        #pragma unroll
+        for (int k = 0; k < 32; k++) picked = in[32 * i + k] > n ? i + k : picked;
+    }
+    *out = picked;
 }
 
 __attribute__((scheduler_target_fmax_mhz(480)))
@@ -90,6 +103,44 @@ kernel void members(global const uint *restrict in, global uint *restrict out, i
     *out = state.table[n % 256];
 }
 
+// Members that the loop only reads or only writes, on both sides of the array.
+kernel void line_buffer(global const uint *restrict in, global uint *restrict out, int n) {
+    struct { uint oldest, line[256], at, newest; } state;
+    for (int i = 0; i < 256; i++) state.line[i] = in[i];
+    state.at = 0;
+    for (int i = 0; i < n; i++) { // s10 ii=1
+        state.oldest = state.line[state.at];
+        state.line[state.at] = state.newest = in[i];
+        state.at = (state.at + 1) % 256;
+    }
+    *out = state.line[n % 256] + state.oldest + state.newest;
+    uint table[256] = {0};
+    for (int i = 0; i < n; i++) table[in[i] % 256] = table[200] + 1; // s10 ii=2
+    out[1] = table[n % 256];
+}
+
+typedef struct { uint words[100]; } Block;
+
+kernel void copied_members(global const uint *restrict in, global Block *restrict out, int n) {
+    struct { Block oldest, line[64]; uint at; Block newest; } state;
+    state.at = 0;
+    for (int i = 0; i < n; i++) { // s10 ii=1
+        state.oldest = state.line[state.at];
+        state.line[state.at] = state.newest;
+        state.newest.words[0] = in[i];
+        state.at = (state.at + 1) % 64;
+    }
+    *out = state.oldest;
+}
+
+// LLVM writes additions to a multiple of 4 in this way.
+kernel void aligned_indices(global uint *restrict out, int n) {
+    uint table[1024];
+    for (int i = 0; i < n; i += 4) table[i] = table[i | 1] = table[i | 2] = table[i | 3] = i; // s10 ii=1
+    for (int i = 0; i < n; i += 2) table[i] = table[i | 1] = table[i | 2] = table[i | 3] = i; // s10 ii=3
+    *out = table[n % 1024];
+}
+
 kernel void ports(global const uint4 *restrict in, global uint *restrict out, int n) {
     uint table[1024], banked[256][4];
     for (int i = 0; i < n; i++) // a10 ii=2 cause~ports; s10 ii=4
@@ -136,6 +187,32 @@ kernel void nests(global const int *restrict in, global int *restrict out, int n
     for (int i = 0; i < n; i++) // a10 pipelined=false
         if (in[i]) for (int k = 0; k < n; k++) out[k] = i;
         else for (int k = 0; k < i; k++) out[k + n] = k;
+}
+
+// The name of SYCL's `fpga_loop_fuse<1>`.
+void _ZN4sycl3_V13ext5intel14fpga_loop_fuseILi1EEEvv(global int *a, global int *b, int n) {
+    for (int i = 0; i < n; i++) a[i] = i; // a10 fused=true
+    for (int i = 0; i < n + 1; i++) b[i] = i; // a10 fused=true
+}
+
+kernel void fusion_by_function(global int *restrict a, global int *restrict b, int n) {
+    _ZN4sycl3_V13ext5intel14fpga_loop_fuseILi1EEEvv(a, b, n);
+}
+
+kernel void fusion_by_pragma(global int *restrict a, global int *restrict b, int n) {
+    #pragma loop_fuse
+    {
+        for (int i = 0; i < n; i++) a[i] = i; // a10 fused=false
+        for (int i = 0; i < n + 1; i++) b[i] = a[n + i]; // a10 fused=false
+    }
+}
+
+kernel void fusion_by_promise(global int *restrict a, global int *restrict b, int n) {
+    #pragma loop_fuse independent
+    {
+        for (int i = 0; i < n; i++) a[i] = i; // a10 fused=true
+        for (int i = 0; i < n + 1; i++) b[i] = a[n + i]; // a10 fused=true
+    }
 }
 
 kernel void after_a_choice(global const float *restrict in, global float *restrict out, int n) {

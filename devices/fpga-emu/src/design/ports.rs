@@ -33,10 +33,8 @@ pub struct Sources(FxHashMap<Value, Vec<Value>>);
 impl Sources {
     pub fn new(func: &Function) -> Self {
         let mut incoming: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for edge in func.reverse_postorder().into_iter().flat_map(|block| func[block].term.edges()) {
-            for (&param, &arg) in func[edge.to].params.iter().zip(&edge.args) {
-                incoming.entry(param).or_default().push(arg);
-            }
+        for (arg, param) in func.reverse_postorder().into_iter().flat_map(|block| func.passed_from(block)) {
+            incoming.entry(param).or_default().push(arg);
         }
         Self(incoming)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::MutexGuard;
-use tandem_fpga_model::{Answer, Step, Timeline};
+use tandem_fpga_model::{Answer, Probe, Step, Timeline};
 use tandem_pipes::{End, Ring};
 
 use super::task::Task;
@@ -29,6 +29,8 @@ pub struct Stopwatch {
     undecided: RefCell<BTreeMap<(u64, End, u32), *const Task>>,
     /// The steps before the last poll that waited.
     steps: Cell<u64>,
+    /// By channel and end: polls succeed without asking until this many packets have passed.
+    assured: RefCell<Vec<[u64; 2]>>,
 }
 
 impl Stopwatch {
@@ -42,6 +44,7 @@ impl Stopwatch {
             timing,
             undecided: RefCell::default(),
             steps: Cell::new(0),
+            assured: RefCell::default(),
         })
     }
 
@@ -77,6 +80,25 @@ impl Stopwatch {
         self.undecided.borrow_mut().retain(|_, task| !gone(*task));
     }
 
+    /// For when a kernel is connected to its channels.
+    pub fn forget_answers(&self) {
+        self.assured.borrow_mut().clear();
+    }
+
+    #[inline]
+    fn is_assured(&self, ring: Ring, end: End) -> bool {
+        let channel = ring.tag().load(Relaxed) as usize;
+        self.assured.borrow().get(channel).is_some_and(|limits| ring.passed(end) < limits[end as usize])
+    }
+
+    fn assure(&self, ring: Ring, end: End, packets: u64) {
+        let (mut assured, channel) = (self.assured.borrow_mut(), ring.tag().load(Relaxed) as usize);
+        if assured.len() <= channel {
+            assured.resize(channel + 1, [0; 2]);
+        }
+        assured[channel][end as usize] = ring.passed(end).saturating_add(packets);
+    }
+
     /// Lets others run. Says whether the poll was refused, rather than woken.
     fn await_decision(&self, task: &Task, ring: Ring, key: (u64, End, u32), steps: u64) -> bool {
         if self.steps.replace(steps) == steps {
@@ -100,21 +122,35 @@ pub extern "C" fn flush(task: &Task) {
     of(task).flush();
 }
 
-/// Gives whether a non-blocking transfer is due, `cycles` after the task's last step.
-pub extern "C" fn poll(task: &Task, ring: Ring, site: usize, mut cycles: u64, writes: u64) -> u64 {
-    let (stopwatch, channel, end) =
-        (of(task), ring.tag().load(Relaxed), if writes == 0 { End::Read } else { End::Write });
+/// Answers [`Probe::Poll`], for a non-blocking transfer that comes `cycles` after the task's last step.
+pub extern "C" fn poll(task: &Task, ring: Ring, site: usize, cycles: u64, writes: u64) -> u64 {
+    let end = if writes == 0 { End::Read } else { End::Write };
+    if of(task).is_assured(ring, end) { cycles } else { ask_timeline(task, ring, site, cycles, end) }
+}
+
+#[inline(never)]
+fn ask_timeline(task: &Task, ring: Ring, site: usize, mut cycles: u64, end: End) -> u64 {
+    let (stopwatch, channel) = (of(task), ring.tag().load(Relaxed));
     let mut refused = None;
     loop {
         let mut timeline = stopwatch.timeline();
         refused.inspect(|&cycle| timeline.refuse(channel, end, cycle));
         let (answer, steps) = (timeline.poll(task.number, std::mem::take(&mut cycles), channel, end), timeline.steps());
         drop(timeline);
-        let Answer::Undecided(cycle) = answer else {
-            task.is_early.set(task.is_early.get() || answer == Answer::NotYet);
-            return (answer == Answer::Yes).into();
-        };
-        task.waits_at(site, ring.address());
-        refused = stopwatch.await_decision(task, ring, (cycle, end, task.number), steps).then_some(cycle);
+        match answer {
+            Answer::Yes(packets) => {
+                stopwatch.assure(ring, end, packets);
+                return 0;
+            }
+            Answer::NotYet => {
+                task.is_early.set(true);
+                return Probe::NOT_DUE;
+            }
+            Answer::No => return Probe::NOT_DUE,
+            Answer::Undecided(cycle) => {
+                task.waits_at(site, ring.address());
+                refused = stopwatch.await_decision(task, ring, (cycle, end, task.number), steps).then_some(cycle);
+            }
+        }
     }
 }

@@ -138,6 +138,7 @@ impl Task {
         let (circuit, Some(timed)) = (&self.job.circuit, &self.job.circuit.timed) else { return };
         let (number, counters) = timed.enrol(circuit, self.job.launch.kernel, self.name());
         timed.connect(&self.job, self.unit, number);
+        stopwatch.forget_answers();
         // The circuit keeps the counters too.
         (self.stopwatch, self.number, self.counters) = (stopwatch, number, counters.as_ptr() as usize);
         if self.is_autorun() {

@@ -3,9 +3,9 @@
 use tandem_ir::Pos;
 
 use super::graph::{Delay, Edge, Reason, Recurrence, whole_cycles};
+use super::hints::hint_number;
 use super::interval::{Interval, Limit};
 use super::region::Region;
-use super::written::hint_number;
 use crate::report::{Hop, Loop};
 
 /// Of a long recurrence only the first operations are listed.
@@ -14,9 +14,8 @@ const MAX_HOPS: usize = 16;
 impl Region<'_> {
     fn hop(&self, tag: Pos, operation: &str, delay: Delay) -> Hop {
         let pos = self.scope.written.position(tag);
-        let file = self.scope.written.module.files.get(pos.file).filter(|_| !pos.is_none());
         Hop {
-            file: file.cloned().unwrap_or_default(),
+            file: self.scope.written.file_of(pos),
             line: pos.line,
             operation: operation.to_owned(),
             count: 1,
@@ -87,8 +86,9 @@ impl Region<'_> {
         let asked = hint_number(self.scope.hints(), "ii").filter(|&asked| asked < interval.cycles);
         let slow_clock = interval.slow_clock.as_ref().map(|(clock, recurrence)| {
             let hops = self.hops(self.edges_of(recurrence));
-            let line = hops.first().map_or(0, |hop| hop.line);
-            format!("integer logic on a recurrence (line {line}) may lower the clock to about {clock} MHz, by guessed delays")
+            let line =
+                hops.iter().find(|hop| hop.line > 0).map_or_else(String::new, |hop| format!(" (line {})", hop.line));
+            format!("integer logic on a recurrence{line} may lower the clock to about {clock} MHz, by guessed delays")
         });
         let notes = [
             asked.map(|asked| {
@@ -109,15 +109,21 @@ impl Region<'_> {
             .filter(|edge| self.graph.delay(edge).stages > 0.0)
             .map(|edge| &*self.graph.nodes[edge.from].label)
             .collect();
+        let is_associative = |label: &str| label.ends_with("add") || label.ends_with("multiply");
         let cure = match carried.map(|edge| &edge.reason) {
             Some(reason) => cure_for(reason, cycles),
             None if slow.is_empty() => "let the compiler choose the clock, or move logic off the recurrence".to_owned(),
-            None if slow.iter().all(|&name| name == slow[0]) && (slow[0].ends_with("add") || slow[0].ends_with("multiply")) => {
-                let relaxed = if slow.len() > 1 || self.scope.unroll() > 1 { "combine the new terms first; " } else { "" };
-                let each = cycles.div_ceil(slow.len() as u64 * self.scope.unroll());
-                format!("{relaxed}keep {each} or more partial results in a shift register, and combine them after the loop")
+            None if slow.iter().all(|&name| name == slow[0]) && is_associative(slow[0]) => {
+                let terms = slow.len() as u64 * self.scope.unroll();
+                let first = if terms > 1 { "combine the new terms first; " } else { "" };
+                let each = cycles.div_ceil(terms);
+                format!(
+                    "{first}keep {each} or more partial results in a shift register, and combine them after the loop"
+                )
             }
-            None => "move work that does not need the previous iteration off the recurrence, or interleave independent items through a shift register".to_owned(),
+            None => "move work that does not need the previous iteration off the recurrence, \
+                     or interleave independent items through a shift register"
+                .to_owned(),
         };
         (cause_of(carried.map_or(&Reason::Value, |edge| &edge.reason)), cure)
     }
@@ -170,7 +176,8 @@ fn cure_for(reason: &Reason, cycles: u64) -> String {
             "work on a copy of `{name}` in on-chip memory, or add `ivdep` if no iteration reads what another wrote"
         ),
         Reason::OnChip(name) => format!(
-            "add `ivdep safelen({cycles})` if no element of `{name}` recurs within {cycles} iterations, or cache the last {cycles} stores in registers"
+            "add `ivdep safelen({cycles})` if no element of `{name}` recurs within {cycles} iterations, \
+             or cache the last {cycles} stores in registers"
         ),
         Reason::Exit | Reason::Value | Reason::Order => {
             "make the exit test simpler, or independent of what the loop reads".to_owned()

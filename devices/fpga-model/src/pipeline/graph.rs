@@ -4,7 +4,7 @@ use tandem_ir::Pos;
 
 use crate::board::{Board, Operator};
 
-const EPSILON: f64 = 1e-6;
+pub const EPSILON: f64 = 1e-6;
 
 /// A latency, in cycles of the board's clock.
 #[derive(Clone, Copy, Debug, Default)]

@@ -5,8 +5,10 @@ use tandem_ir::{Op, Pos};
 use tandem_pipes::Transfer;
 
 use super::graph::{Recurrence, whole_cycles};
+use super::hints::{has_hint, hint_number};
+use super::memory::Demand;
 use super::region::Region;
-use super::written::{find_hint, hint_number};
+use super::scope::Bound;
 
 /// Logic that lowers the clock by less than this factor is within the error of the board's latencies.
 const NOTABLE_SLOWDOWN: f64 = 2.0;
@@ -46,8 +48,10 @@ impl Region<'_> {
     /// `latency` is that of one iteration.
     pub fn interval(&self, latency: u64) -> Interval {
         let (mut interval, hints) = (Interval::ONE, self.scope.hints());
-        if let Some((cycles, accesses)) = self.busiest_memory().filter(|demand| !demand.1.is_empty()) {
-            let name = self.scope.written.name_of(accesses[0].object).to_owned();
+        if let Some(Demand { cycles, accesses }) = self.busiest_memory()
+            && let Some(first) = accesses.first()
+        {
+            let name = self.scope.written.name_of(first.object).to_owned();
             interval.raise(
                 cycles,
                 Limit::Ports(name, accesses.iter().map(|access| self.graph.nodes[access.node].pos).collect()),
@@ -63,7 +67,7 @@ impl Region<'_> {
         if let Some(most) = hint_number(hints, "max_concurrency").filter(|&most| most > 0 && self.children.is_empty()) {
             interval.raise(latency.div_ceil(most), Limit::Asked("max_concurrency"));
         }
-        if find_hint(hints, "disable_loop_pipelining").is_some() {
+        if has_hint(hints, "disable_loop_pipelining") {
             interval.raise(latency, Limit::Asked("disable_loop_pipelining"));
         }
         interval.raise(hint_number(hints, "ii").unwrap_or(0), Limit::Asked("ii"));
@@ -74,7 +78,7 @@ impl Region<'_> {
     fn raise_for_recurrences(&self, interval: &mut Interval) {
         let copies = self.scope.unroll() as f64;
         let forced = hint_number(&self.scope.written.kernel.hints, "scheduler_target_fmax_mhz")
-            .filter(|&clock| clock > 0 && find_hint(self.scope.hints(), "ii").is_none());
+            .filter(|&clock| clock > 0 && !has_hint(self.scope.hints(), "ii"));
         let weight = forced.map_or(0.0, |clock| clock as f64 / self.board.clock_mhz);
         if let Some(slowest) = self.graph.slowest_recurrence(|delay| copies * delay.stages + weight * delay.logic) {
             interval.raise(whole_cycles(slowest.ratio), Limit::Recurrence(slowest));
@@ -89,15 +93,12 @@ impl Region<'_> {
     fn raise_for_channels(&self, interval: &mut Interval) {
         let (written, func) = (self.scope.written, self.scope.func());
         let mut ends = FxHashMap::<_, Vec<_>>::default();
-        for (inst, Transfer { ring, end, .. }) in
-            self.transfers.iter().filter_map(|&(inst, _)| Some((inst, Transfer::of(&func[inst])?)))
+        // A handle that varies is another channel each time.
+        for &(inst, Transfer { ring, end, .. }, _) in
+            self.transfers.iter().filter(|(_, each, _)| !self.scope.varies(each.ring))
         {
-            // A handle that varies is another channel each time.
-            if !self.scope.varies(ring) {
-                ends.entry((func[ring].op, func[ring].args.first().copied().unwrap_or(ring), end))
-                    .or_default()
-                    .push(inst);
-            }
+            let index = func[ring].args.first().copied().unwrap_or(ring);
+            ends.entry((func[ring].op, index, end)).or_default().push(inst);
         }
         for ((op, handle, _), calls) in ends {
             let mut weights = FxHashMap::default();
@@ -114,6 +115,7 @@ impl Region<'_> {
     /// Iterations that start before the exit test is known hide its latency. Unless told, the compiler picks enough.
     fn speculate(&self, interval: &mut Interval) {
         let Some(exit) = self.exit else { return };
+        // Combinational logic fits into the cycle of the test.
         let mut least = vec![0.0; self.graph.nodes.len()];
         for edge in self.graph.edges.iter().filter(|edge| edge.distance == 0) {
             let delay = self.graph.delay(edge);
@@ -137,7 +139,7 @@ impl Region<'_> {
         self.scope
             .bounds()
             .iter()
-            .all(|bound| bound.is_some_and(|(first, _, end)| is_constant(first) && is_constant(end)))
+            .all(|bound| bound.is_some_and(|Bound { first, end, .. }| is_constant(first) && is_constant(end)))
     }
 
     /// The cycles between the last iteration of a loop and the first of its next run.
@@ -145,7 +147,7 @@ impl Region<'_> {
         /// A loop that is known to have at most this many iterations starts again at once.
         const SHORT: u64 = 64;
         let func = self.scope.func();
-        let most_trips = |(first, step, end): (_, i64, _)| {
+        let most_trips = |Bound { first, step, end }| {
             func.as_signed(end)?.abs_diff(func.as_signed(first)?).checked_div(step.unsigned_abs())
         };
         let is_short = self.scope.bounds().into_iter().flatten().filter_map(most_trips).any(|trips| trips <= SHORT);

@@ -4,26 +4,31 @@
 //! from which [`interval`] finds the II and [`nest`] how inner loops overlap. The results are a report and a [`Plan`].
 
 mod advice;
+mod alignment;
+mod fusion;
 mod graph;
+mod hints;
 mod interval;
 mod memory;
 mod nest;
 mod operators;
 mod region;
 mod scope;
+mod sums;
 mod written;
 
 use rustc_hash::FxHashMap;
 use tandem_ir::{Block, Function, Kernel, Module, Unroll, Value};
 use tandem_opt::analysis::loops::LoopId;
-use tandem_pipes::{End, Transfer};
+use tandem_pipes::End;
 
-use self::graph::whole_cycles;
+use self::graph::{EPSILON, whole_cycles};
+use self::hints::hint_number;
 use self::interval::Interval;
 use self::region::Region;
-use self::scope::Scope;
-use self::written::{SourceLoop, Written, hint_number};
-use crate::{Board, report};
+use self::scope::{Bound, Scope};
+use self::written::{SourceLoop, Written};
+use crate::{Board, kernel_name, report};
 
 /// How a loop advances the clock of its kernel.
 #[derive(Clone, Default)]
@@ -47,6 +52,13 @@ pub struct LoopPlan {
     pub bytes: f64,
 }
 
+/// The stages between a write to a channel and the reads that feed it, and the packets that those hold.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WritePlan {
+    pub stages: u64,
+    pub in_flight: u64,
+}
+
 /// How a kernel advances its clock. Blocks and values are those of [`Pipeline::rolled`].
 #[derive(Default)]
 pub struct Plan {
@@ -55,8 +67,7 @@ pub struct Plan {
     pub lead: u64,
     pub rest: u64,
     pub bytes: f64,
-    /// For each write to a channel, the stages since the reads that feed it, and the packets that those hold.
-    pub writes: FxHashMap<Value, (u64, u64)>,
+    pub writes: FxHashMap<Value, WritePlan>,
     /// The bytes of the accesses that do not run in every iteration.
     pub conditional_bytes: FxHashMap<Value, f64>,
     /// For an NDRange kernel, the work-items that enter per cycle.
@@ -77,11 +88,14 @@ struct Outline {
     /// The cycles from entering it to its first write, and from its last iteration's start to the end.
     lead: u64,
     drain: u64,
+    /// The cycles between its last iteration and the first of its next run.
     restart: u64,
+    /// Whether it uses channels.
     reads: bool,
     writes: bool,
     /// What a loop must share to be fused with this one. `None` if it never is.
-    shape: Option<Vec<Option<(Value, i64, Value)>>>,
+    shape: Option<Vec<Option<Bound>>>,
+    /// How many of its runs could share its pipeline.
     may_interleave: u64,
 }
 
@@ -146,7 +160,7 @@ impl Scheduler<'_> {
     fn charge_memory(&mut self, region: &Region) -> f64 {
         let (mut always, mut sometimes) = (0.0, FxHashMap::<Value, FxHashMap<Value, f64>>::default());
         for (access, bytes) in region.traffic() {
-            match self.written.origin(self.written.func[access.inst].pos).and_then(|origin| origin.inst) {
+            match self.written.original(access.inst) {
                 Some(inst) if region.is_conditional(access.block) && !self.written.is_ndrange => {
                     *sometimes.entry(inst).or_default().entry(access.inst).or_default() += bytes;
                 }
@@ -162,15 +176,9 @@ impl Scheduler<'_> {
     /// The reads of an iteration share one stage, which is as late as the writes allow. Each write follows by the
     /// latency of what it needs from them.
     fn place_transfers(&mut self, region: &Region, starts: &[f64], outline: &mut Outline) {
-        let transfer = |inst: Value| Transfer::of(&self.written.func[inst]);
-        let at_end = |end| {
-            region
-                .transfers
-                .iter()
-                .filter(move |&&(inst, _)| transfer(inst).is_some_and(|transfer| transfer.end == end))
-        };
+        let at_end = |end| region.transfers.iter().filter(move |(_, transfer, _)| transfer.end == end);
         let mut since_reads = vec![f64::NEG_INFINITY; starts.len()];
-        at_end(End::Read).for_each(|&(_, node)| since_reads[node] = 0.0);
+        at_end(End::Read).for_each(|&(_, _, node)| since_reads[node] = 0.0);
         if let [(child, node)] = region.children[..]
             && region.scope.id.is_some()
             && self.outlines[&child].reads
@@ -184,12 +192,12 @@ impl Scheduler<'_> {
         }
         // Time in inner loops that run one after the other is on the clock already.
         let is_plain = region.children.len() <= usize::from(region.scope.id.is_some());
-        for &(inst, node) in at_end(End::Write) {
-            let stages = if is_plain { (since_reads[node] + 1e-6).max(0.0) as u64 } else { 0 };
+        for &(inst, _, node) in at_end(End::Write) {
+            let stages = if is_plain { (since_reads[node] + EPSILON).max(0.0) as u64 } else { 0 };
             outline.lead = outline.lead.max((starts[node] as u64).saturating_sub(stages));
-            if let Some(origin) = self.written.origin(self.written.func[inst].pos).and_then(|origin| origin.inst) {
+            if let Some(origin) = self.written.original(inst) {
                 let known = self.plan.writes.entry(origin).or_default();
-                *known = (stages, stages.div_ceil(outline.report.ii)).max(*known);
+                *known = WritePlan { stages, in_flight: stages.div_ceil(outline.report.ii) }.max(*known);
             }
         }
     }
@@ -204,8 +212,7 @@ impl Scheduler<'_> {
         }
         let (mut reports, mut around) = (Vec::new(), FxHashMap::<Block, (u32, u64)>::default());
         for source in &written.source_loops {
-            let (outline, is_own) =
-                (slowest.get(&source.header), !source.hints.pos.is_none() || written.module.files.is_empty());
+            let (outline, is_own) = (slowest.get(&source.header), !source.is_in_library);
             let (depth, ii) = source.parent.and_then(|parent| around.get(&parent).copied()).unwrap_or((0, 1));
             let unrolled =
                 source.copies.map(|unroll| report::Loop { unroll, ii, fully_unrolled: true, ..Default::default() });
@@ -219,15 +226,15 @@ impl Scheduler<'_> {
     }
 
     fn place(&self, source: &SourceLoop, mut report: report::Loop) -> report::Loop {
-        let (Written { module, kernel, .. }, pos) = (self.written, source.hints.pos);
+        let pos = source.hints.pos;
         if source.hints.unroll == Unroll::Full && !report.fully_unrolled {
             report
                 .notes
                 .push("it cannot be unrolled in full, as its trip count is not constant or is too large".to_owned());
         }
         report::Loop {
-            kernel: kernel.label.as_ref().unwrap_or(&kernel.name).clone(),
-            file: module.files.get(pos.file).filter(|_| !pos.is_none()).cloned().unwrap_or_default(),
+            kernel: kernel_name(self.written.kernel).to_owned(),
+            file: self.written.file_of(pos),
             line: pos.line,
             ndrange: self.written.is_ndrange,
             ..report

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 use tandem_opt::analysis::loops::LoopId;
 
 use super::graph::{Edge, Reason};
+use super::hints::{has_hint, hint_number};
 use super::interval::{Interval, Limit};
 use super::memory::Home;
 use super::region::Region;
-use super::written::{find_hint, hint_number};
 use super::{Outline, Scheduler};
 
 /// More invocations of a loop than this are not interleaved.
@@ -29,15 +29,6 @@ impl Region<'_> {
         carried.min_by_key(|edge| (edge.distance, edge.reason == Reason::Exit))
     }
 
-    fn depends(&self, later: usize, earlier: usize) -> bool {
-        let mut reached = vec![false; self.graph.nodes.len()];
-        reached[earlier] = true;
-        for edge in self.graph.edges.iter().filter(|edge| edge.distance == 0 && edge.reason != Reason::Order) {
-            reached[edge.to] |= reached[edge.from];
-        }
-        reached[later]
-    }
-
     /// Whether iterations may take different inner loops, and so could finish out of order.
     fn diverges(&self) -> bool {
         let headers = self.children.iter().map(|&(child, _)| (self.scope.written.loops[child].header, 1));
@@ -49,9 +40,9 @@ impl Region<'_> {
         let arrays = self.accesses.iter().filter(|access| access.home == Home::OnChip);
         let copies = arrays.filter_map(|access| {
             hint_number(self.scope.written.hints_of(access.object), "private_copies")
-                .filter(|_| self.is_fresh(access.object))
+                .filter(|_| self.scope.is_fresh(access.object))
         });
-        let unpipelined = find_hint(self.scope.hints(), "disable_loop_pipelining").map(|_| 1);
+        let unpipelined = has_hint(self.scope.hints(), "disable_loop_pipelining").then_some(1);
         copies
             .chain(hint_number(self.scope.hints(), "max_concurrency"))
             .chain(unpipelined)
@@ -61,7 +52,7 @@ impl Region<'_> {
 }
 
 impl Scheduler<'_> {
-    fn child(&mut self, id: LoopId) -> &mut Outline {
+    pub(super) fn child(&mut self, id: LoopId) -> &mut Outline {
         self.outlines.get_mut(&id).expect("inner loops are scheduled first")
     }
 
@@ -79,12 +70,12 @@ impl Scheduler<'_> {
             outline.reads |= self.outlines[child].reads;
             outline.writes |= self.outlines[child].writes;
         }
-        outline.report.pipelined = find_hint(hints, "disable_loop_pipelining").is_none();
+        outline.report.pipelined = !has_hint(hints, "disable_loop_pipelining");
         if region.children.is_empty() {
             let is_free = !has_transfers && matches!(interval.limit, Limit::Recurrence(_));
             let most = hint_number(hints, "max_interleaving").filter(|&most| most > 0).unwrap_or(MAX_IN_FLIGHT);
             outline.may_interleave = if is_free { interval.cycles.min(most) } else { 1 };
-            outline.shape = find_hint(hints, "nofusion").is_none().then(|| region.scope.bounds());
+            outline.shape = (!has_hint(hints, "nofusion")).then(|| region.scope.bounds());
         }
         if region.children.is_empty() || self.written.is_ndrange {
             outline.drain = outline.plan.latency.saturating_sub(outline.lead).max(1);
@@ -95,25 +86,29 @@ impl Scheduler<'_> {
         }
     }
 
-    fn nest_in_loop(&mut self, region: &Region, starts: &[f64], components: &[usize], outline: &mut Outline) {
-        let (mut serial, mut in_turn) = (Vec::new(), region.concurrency() == Some(1));
+    /// Slows the inner loops through which a recurrence passes. Says whether one passes through several.
+    fn serialize(&mut self, region: &Region, components: &[usize], outline: &mut Outline) -> bool {
+        let (mut serial, mut spans_several) = (Vec::new(), false);
         for &(child, node) in &region.children {
             let child = self.child(child);
-            if find_hint(region.scope.hints(), "loop_coalesce").is_some() {
+            if has_hint(region.scope.hints(), "loop_coalesce") {
                 child.restart = child.plan.step;
             }
-            if let Some(edge) =
-                region.carrier(node, components).filter(|edge| edge.distance == 1 || edge.distance < child.plan.latency)
-            {
-                child.restart = child.restart.max(child.plan.latency.div_ceil(edge.distance));
-                child.may_interleave = 1;
-                if !std::mem::replace(&mut outline.report.serial, true) {
-                    region.explain_serial(edge, &mut outline.report);
-                }
-                in_turn |= serial.contains(&components[node]);
-                serial.push(components[node]);
+            let holds_back = |edge: &&Edge| edge.distance == 1 || edge.distance < child.plan.latency;
+            let Some(edge) = region.carrier(node, components).filter(holds_back) else { continue };
+            child.restart = child.restart.max(child.plan.latency.div_ceil(edge.distance));
+            child.may_interleave = 1;
+            if !std::mem::replace(&mut outline.report.serial, true) {
+                region.explain_serial(edge, &mut outline.report);
             }
+            spans_several |= serial.contains(&components[node]);
+            serial.push(components[node]);
         }
+        spans_several
+    }
+
+    fn nest_in_loop(&mut self, region: &Region, starts: &[f64], components: &[usize], outline: &mut Outline) {
+        let mut in_turn = self.serialize(region, components, outline) || region.concurrency() == Some(1);
         if region.diverges() {
             outline.report.notes.push("its iterations take different inner loops, so it is not pipelined".to_owned());
             (outline.report.pipelined, in_turn) = (false, true);
@@ -129,10 +124,10 @@ impl Scheduler<'_> {
             [(child, node)] => self.wrap(child, starts[node] as u64, most, outline),
             _ => {
                 self.run_in_turn(region, starts, outline);
-                region
-                    .children
-                    .iter()
-                    .for_each(|&(child, _)| self.child(child).plan.busy = Some(self.child(child).restart));
+                for &(child, _) in &region.children {
+                    let child = self.child(child);
+                    child.plan.busy = Some(child.restart);
+                }
                 outline.plan.in_flight = Some(most.min(region.children.len() as u64 + 1));
             }
         }
@@ -165,43 +160,6 @@ impl Scheduler<'_> {
         (outline.lead, outline.drain) = (0, outline.plan.latency.saturating_sub(clock));
         if region.scope.id.is_none() {
             self.fuse(region);
-        }
-    }
-
-    /// Adjacent loops with the same trip count become one if neither needs the other.
-    fn fuse(&mut self, region: &Region) {
-        let written = self.written;
-        let source = |id: LoopId| written.source_loop(written.loops[id].header);
-        let asks = |hints| find_hint(hints, "loop_fuse").is_some();
-        let mut run = 0;
-        for (index, &(second, node)) in region.children.iter().enumerate().skip(1) {
-            let fits = |&(first, earlier): &(LoopId, usize)| {
-                let [a, b] = [first, second].map(|id| &self.outlines[&id]);
-                let is_asked =
-                    asks(&written.kernel.hints) || source(first).is_some_and(|source| asks(&source.hints.hints));
-                let is_alike = a
-                    .shape
-                    .as_ref()
-                    .zip(b.shape.as_ref())
-                    .is_some_and(|(a, b)| is_asked || a == b && matches!(a[..], [Some(_)]));
-                let is_free = |id| !region.is_conditional(written.loops[id].header) && source(id).is_some();
-                is_alike
-                    && !((a.reads || a.writes) && (b.reads || b.writes))
-                    && a.report.ii == b.report.ii
-                    && is_free(first)
-                    && is_free(second)
-                    && source(first).map(|a| a.header) != source(second).map(|b| b.header)
-                    && !region.depends(node, earlier)
-            };
-            if !region.children[run..index].iter().all(fits) {
-                run = index;
-                continue;
-            }
-            let first = region.children[run].0;
-            for id in [first, second] {
-                (self.child(id).plan.fused, self.child(id).report.fused) =
-                    (source(first).map(|source| source.header), true);
-            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Builds the graph of one iteration. Branches become predicates, and each inner loop is a single node.
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{BinaryOp, Block, Flags, Op, Terminator, Type, Value};
+use tandem_ir::{Block, Terminator, Value};
 use tandem_opt::analysis::loops::LoopId;
 use tandem_opt::analysis::{incoming, uses};
 use tandem_pipes::{End, Transfer};
@@ -16,17 +16,19 @@ pub struct Region<'a> {
     pub scope: &'a Scope<'a>,
     pub board: &'a Board,
     pub graph: Graph,
+    /// Both with their nodes. The transfers are those that are not in an inner loop.
     pub children: Vec<(LoopId, usize)>,
-    /// Those that are not in an inner loop.
-    pub transfers: Vec<(Value, usize)>,
+    pub transfers: Vec<(Value, Transfer, usize)>,
     pub accesses: Vec<Access>,
     /// The last test that may end the loop.
     pub exit: Option<usize>,
     pub has_accumulator: bool,
-    nodes: FxHashMap<Value, usize>,
+    /// The node that yields each value.
+    pub nodes: FxHashMap<Value, usize>,
     /// What each block that does not always run depends on.
     predicates: FxHashMap<Block, usize>,
-    effects: Vec<usize>,
+    /// The nodes that cannot be speculated.
+    pub effects: Vec<usize>,
 }
 
 impl<'a> Region<'a> {
@@ -89,7 +91,7 @@ impl<'a> Region<'a> {
     }
 
     /// The block that stands for this one in the graph.
-    pub fn representative(&self, block: Block) -> Block {
+    fn representative(&self, block: Block) -> Block {
         self.scope.child(block).map_or(block, |child| self.scope.written.loops[child].header)
     }
 
@@ -184,7 +186,7 @@ impl<'a> Region<'a> {
         let transfer = Transfer::of(&func[inst]);
         if let Some(transfer) = transfer {
             label = if transfer.end == End::Read { "channel read" } else { "channel write" }.to_owned();
-            self.transfers.push((inst, node));
+            self.transfers.push((inst, transfer, node));
         }
         for access in accesses.iter().filter(|access| access.home != Home::Registers) {
             (label, delay) = (access.label(self.scope.written), delay.then(access.delay(self.board)));
@@ -204,78 +206,10 @@ impl<'a> Region<'a> {
             if self.scope.counter(param).is_none() {
                 self.graph.connect(from, self.nodes[&param], 1, Reason::Value);
             }
-            // The copies of an unrolled body are summed first, if they may be, and join the recurrence once.
-            let regrouped = self.scope.written.regroups(next).map(|_| (from, 1.0 / self.scope.unroll() as f64));
-            let accumulator = self.accumulator(param, first, next).map(|adder| (adder, 0.0));
-            self.has_accumulator |= accumulator.is_some();
-            if let Some((node, share)) = accumulator.or(regrouped) {
-                let delay = &mut self.graph.nodes[node].delay;
-                (delay.slack, delay.stages) = (delay.slack + delay.stages * (1.0 - share), delay.stages * share);
-            }
+            self.shorten_sum(param, first, next);
         }
         if let Some(exit) = self.exit {
             self.effects.iter().for_each(|&effect| self.graph.connect(exit, effect, 1, Reason::Exit));
-        }
-    }
-
-    fn is_zero(&self, value: Value) -> bool {
-        self.scope.func().as_const(value).is_some_and(|bits| Type::F32.float_from_bits(bits) == 0.0)
-    }
-
-    /// What a value is, unless it has been set back to zero.
-    fn unless_cleared(&self, value: Value) -> Value {
-        let (func, written) = (self.scope.func(), self.scope.written);
-        let home = written.homes[value];
-        let mut choices = match func[value].op {
-            Op::Select => func[value].args[1..].to_vec(),
-            Op::Param if self.scope.varies(value) && written.loops.headed_by(home).is_none() => {
-                let index = func[home].params.iter().position(|&param| param == value).unwrap_or(0);
-                incoming(func, &written.cfg, home, index).collect()
-            }
-            _ => Vec::new(),
-        };
-        choices.retain(|&choice| !self.is_zero(choice));
-        choices.dedup();
-        if let [only] = choices[..] { only } else { value }
-    }
-
-    /// A float sum that starts at zero, gains a term in every iteration and is at most cleared in between, takes one
-    /// cycle on some chips. Gives the node of its adder.
-    fn accumulator(&self, param: Value, first: Value, next: Value) -> Option<usize> {
-        let func = self.scope.func();
-        if !self.board.float_accumulators || func.ty(param) != Type::F32 || !self.is_zero(first) {
-            return None;
-        }
-        let adder = self.unless_cleared(next);
-        let (regroups, is_sum) =
-            (func[adder].flags.contains(Flags::REASSOC), |value| self.unless_cleared(value) == param);
-        let inner = |&sum: &Value| {
-            let sums = func[sum].args.iter().copied().filter(|&term| regroups && func[term].op == func[adder].op);
-            sums.min()
-        };
-        let adds = |sum: Value| match (func[sum].op, &func[sum].args[..]) {
-            (Op::Binary(BinaryOp::FAdd), &[a, b]) => is_sum(a) || is_sum(b),
-            (Op::Binary(BinaryOp::FSub), &[from, _]) | (Op::Fma, &[_, _, from]) => is_sum(from),
-            _ => false,
-        };
-        let users =
-            self.graph.edges.iter().filter(|edge| edge.from == self.nodes[&param] && !self.effects.contains(&edge.to));
-        let fits = users.count() == 1 && (regroups || self.scope.unroll() == 1);
-        self.nodes.get(&adder).copied().filter(|_| fits && std::iter::successors(Some(adder), inner).any(adds))
-    }
-
-    /// A chain of one associative operation becomes a tree, whose root alone lies on any recurrence.
-    fn regroup(&mut self) {
-        let written = self.scope.written;
-        let mut operations = vec![None; self.graph.nodes.len()];
-        for (&value, &node) in self.nodes.iter().filter(|&(&value, _)| self.scope.child(written.homes[value]).is_none())
-        {
-            operations[node] = written.regroups(value);
-        }
-        for edge in self.graph.edges.iter_mut().filter(|edge| edge.distance == 0) {
-            if operations[edge.from].is_some() && operations[edge.from] == operations[edge.to] {
-                edge.delay = Some(Delay::default());
-            }
         }
     }
 

@@ -1,12 +1,15 @@
 //! One loop, or the code outside all loops, and how values and addresses change from one iteration to the next.
 
 use rustc_hash::FxHashSet;
-use tandem_ir::{BinaryOp, Block, Cast, Function, Hint, Op, Terminator, Unroll, Value};
+use tandem_ir::{BinaryOp, Block, Cast, Function, Hint, Op, Space, Terminator, Unroll, Value};
 use tandem_opt::analysis::edge_args;
-use tandem_opt::analysis::linear::{Sum, Term, Widening};
+use tandem_opt::analysis::linear::{self, Sum, Widening};
 use tandem_opt::analysis::loops::{Loop, LoopId};
 
 use super::written::{SourceLoop, Written};
+
+/// Further tests of a loop's exit are not looked at.
+const MAX_TESTS: usize = 16;
 
 pub struct Scope<'a> {
     pub written: &'a Written<'a>,
@@ -18,9 +21,23 @@ pub struct Scope<'a> {
 /// A pointer plus `constant + Σ factor * value`. The pointer is among the terms, which are sorted.
 #[derive(Clone)]
 pub struct Address {
-    pub terms: Vec<(Value, i64)>,
+    pub terms: Vec<Term>,
     pub constant: i64,
     pub motion: Motion,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term {
+    pub value: Value,
+    pub factor: i64,
+}
+
+/// A test that compares a counter with a value that the loop does not change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Bound {
+    pub first: Value,
+    pub step: i64,
+    pub end: Value,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +49,13 @@ pub enum Motion {
     Irregular,
 }
 
+impl Address {
+    /// Whether it lies at or after its constant, as long as no index is negative.
+    pub fn rises(&self) -> bool {
+        self.terms.iter().all(|term| term.factor > 0)
+    }
+}
+
 impl<'a> Scope<'a> {
     pub fn new(written: &'a Written<'a>, id: Option<LoopId>) -> Self {
         let source = id.and_then(|id| written.source_loop(written.loops[id].header));
@@ -40,8 +64,7 @@ impl<'a> Scope<'a> {
             scope.varying.extend(&written.func[block].params);
             for &inst in &written.func[block].insts {
                 let node = &written.func[inst];
-                let is_fixed =
-                    node.op.is_pure() || matches!(node.op, Op::Load(mem) if mem == tandem_ir::Space::Constant.into());
+                let is_fixed = node.op.is_pure() || matches!(node.op, Op::Load(mem) if mem == Space::Constant.into());
                 if id.is_none() || !is_fixed || node.args.iter().any(|arg| scope.varying.contains(arg)) {
                     scope.varying.insert(inst);
                 }
@@ -99,15 +122,20 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn linear(&self, value: Value) -> (Vec<(Value, i64)>, i64) {
+    /// The sorted terms and the constant of an integer or an address.
+    fn linear(&self, value: Value) -> (Vec<Term>, i64) {
         // Offsets wrap alike whatever their type, as long as objects are smaller than this many bits count.
         let (func, mut sum) = (self.func(), Sum::new(32));
         let base = func.ty(value).is_ptr().then(|| sum.add_offsets(func, value));
         if base.is_none() {
-            sum.add(func, Term { value, widening: Widening::None, factor: 1 });
+            sum.add(func, linear::Term { value, widening: Widening::None, factor: 1 });
         }
-        let mut terms: Vec<_> = sum.terms.iter().map(|term| (term.value, i64::from(term.factor as i32))).collect();
-        terms.extend(base.map(|base| (base, 1)));
+        while let Some(at) = sum.terms.iter().position(|term| self.written.alignments.is_addition(func, term.value)) {
+            let term = sum.terms.remove(at);
+            func[term.value].args.iter().for_each(|&value| sum.add(func, linear::Term { value, ..term }));
+        }
+        let terms = sum.terms.iter().map(|term| Term { value: term.value, factor: (term.factor as i32).into() });
+        let mut terms: Vec<_> = terms.chain(base.map(|value| Term { value, factor: 1 })).collect();
         terms.sort_unstable();
         (terms, (sum.constant as i32).into())
     }
@@ -117,7 +145,8 @@ impl<'a> Scope<'a> {
         let is_own = self.func()[value].op == Op::Param && self.written.homes[value] == self.body()?.header;
         let (_, _, next) = self.carried().find(|carried| is_own && carried.0 == value)?;
         let (terms, step) = self.linear(next);
-        let counts = terms.contains(&(value, 1)) && terms.iter().all(|term| term.0 == value || !self.varies(term.0));
+        let counts = terms.contains(&Term { value, factor: 1 })
+            && terms.iter().all(|term| term.value == value || !self.varies(term.value));
         counts.then_some(if terms.len() == 1 { Motion::Stride(step) } else { Motion::Onward })
     }
 
@@ -125,7 +154,7 @@ impl<'a> Scope<'a> {
         let node = &self.func()[value];
         let counts = |&value: &Value| {
             let (terms, _) = self.linear(value);
-            terms.iter().all(|term| !self.varies(term.0) || self.counter(term.0).is_some())
+            terms.iter().all(|term| !self.varies(term.value) || self.counter(term.value).is_some())
         };
         match node.op {
             _ if !self.varies(value) => Motion::Stride(0),
@@ -141,7 +170,7 @@ impl<'a> Scope<'a> {
     pub fn address(&self, pointer: Value) -> Address {
         let (terms, constant) = self.linear(pointer);
         let (mut stride, mut onward, mut sweeps, mut irregular) = (0i64, false, false, false);
-        for &(value, factor) in &terms {
+        for &Term { value, factor } in &terms {
             match self.motion_of(value) {
                 Motion::Stride(step) => stride = stride.wrapping_add(step.wrapping_mul(factor)),
                 Motion::Onward => onward = true,
@@ -159,7 +188,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The conditions of the branches that may leave the loop.
-    pub fn exit_conditions(&self) -> Vec<Value> {
+    fn exit_conditions(&self) -> Vec<Value> {
         let leaves = |&block: &Block| match &self.func()[block].term {
             Terminator::Branch(condition, edges) if edges.iter().any(|edge| !self.contains(edge.to)) => {
                 Some(*condition)
@@ -169,21 +198,21 @@ impl<'a> Scope<'a> {
         self.blocks().iter().filter_map(leaves).collect()
     }
 
-    /// The tests that compare a counter with a bound: its first value, its step and the bound. `None` for other tests.
-    pub fn bounds(&self) -> Vec<Option<(Value, i64, Value)>> {
+    /// For each test that may end the loop, its bound if it has one.
+    pub fn bounds(&self) -> Vec<Option<Bound>> {
         let (func, mut unvisited, mut bounds) = (self.func(), self.exit_conditions(), Vec::new());
-        let counted = |mut value: Value, bound: Value| {
+        let counted = |mut value: Value, end: Value| {
             while let (Op::Cast(Cast::ZExt | Cast::SExt | Cast::Trunc), &[narrow]) =
                 (func[value].op, &func[value].args[..])
             {
                 value = narrow;
             }
             let (_, first, _) = self.carried().find(|&(param, _, next)| value == param || value == next)?;
-            let &[(param, 1)] = &self.linear(value).0[..] else { return None };
+            let &[Term { value: param, factor: 1 }] = &self.linear(value).0[..] else { return None };
             let Motion::Stride(step) = self.counter(param)? else { return None };
-            (!self.varies(bound)).then_some((first, step, bound))
+            (!self.varies(end)).then_some(Bound { first, step, end })
         };
-        while let Some(test) = unvisited.pop().filter(|_| bounds.len() + unvisited.len() < 16) {
+        while let Some(test) = unvisited.pop().filter(|_| bounds.len() + unvisited.len() < MAX_TESTS) {
             match (func[test].op, &func[test].args[..]) {
                 (Op::Binary(BinaryOp::And | BinaryOp::Or), sides) => unvisited.extend(sides),
                 (Op::Compare(_), &[a, b]) => bounds.push(counted(a, b).or_else(|| counted(b, a))),

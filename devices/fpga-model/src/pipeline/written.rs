@@ -6,21 +6,23 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use tandem_ir::{
-    BinaryOp, Block, Builder, Cfg, Function, Hint, HintArg, Kernel, LoopHints, Module, Op, Pos, Query, Slot, Type,
-    Unroll, Value,
+    BinaryOp, Block, Builder, Cfg, Flags, Function, Kernel, LoopHints, Module, Op, Pos, Query, Slot, Type, Unroll,
+    Value,
 };
 use tandem_opt::analysis::homes;
-use tandem_opt::analysis::loops::Loops;
+use tandem_opt::analysis::loops::{Loop, Loops};
 use tandem_opt::analysis::memory::{Object, Objects, places, split_offset};
 
+use super::alignment::Alignments;
+use super::fusion;
 use super::operators::is_operator;
 
 #[derive(Clone, Copy)]
-pub struct Origin {
-    pub pos: Pos,
+struct Origin {
+    pos: Pos,
     /// In the rolled function.
-    pub block: Block,
-    pub inst: Option<Value>,
+    block: Block,
+    inst: Option<Value>,
 }
 
 /// A loop of the rolled function.
@@ -28,6 +30,8 @@ pub struct SourceLoop {
     pub header: Block,
     pub parent: Option<Block>,
     pub hints: LoopHints,
+    /// Such a loop is not reported.
+    pub is_in_library: bool,
     /// The number of copies, if it is unrolled in full.
     pub copies: Option<u64>,
 }
@@ -39,10 +43,12 @@ pub struct Written<'a> {
     /// Outer loops first, and otherwise in program order.
     pub source_loops: Vec<SourceLoop>,
     pub is_ndrange: bool,
+    /// The unrolled function, which all that follows describes.
     pub func: Function,
     pub cfg: Cfg,
     pub loops: Loops,
     pub objects: Objects,
+    pub alignments: Alignments,
     pub homes: SecondaryMap<Value, Block>,
     /// The slots that some access reaches with an index.
     pub indexed: SecondaryMap<Slot, bool>,
@@ -53,7 +59,7 @@ pub struct Written<'a> {
 
 impl<'a> Written<'a> {
     pub fn new(module: &'a Module, kernel: &'a Kernel) -> Result<Self, String> {
-        let rolled = tandem_opt::written::inline(module, kernel, is_operator)?;
+        let rolled = tandem_opt::written::inline(&fusion::with_requests(module), kernel, is_operator)?;
         let (mut source_loops, mut func) = (source_loops(module, &rolled), rolled.clone());
         let origins = tag(&mut func, &source_loops);
         let origin = |pos: Pos| origins[pos.line as usize - 1];
@@ -71,7 +77,8 @@ impl<'a> Written<'a> {
             }
         }
         users.values_mut().for_each(Vec::dedup);
-        let (is_ndrange, loops) = (is_ndrange(kernel, &rolled), Loops::new(&cfg));
+        let (is_ndrange, loops, alignments) =
+            (is_ndrange(kernel, &rolled), Loops::new(&cfg), Alignments::new(&func, &cfg));
         Ok(Self {
             module,
             kernel,
@@ -82,6 +89,7 @@ impl<'a> Written<'a> {
             cfg,
             loops,
             objects,
+            alignments,
             homes,
             indexed,
             users,
@@ -89,12 +97,22 @@ impl<'a> Written<'a> {
         })
     }
 
-    pub fn origin(&self, tag: Pos) -> Option<Origin> {
+    fn origin(&self, tag: Pos) -> Option<Origin> {
         self.origins.get((tag.line as usize).checked_sub(1)?).copied()
     }
 
     pub fn position(&self, tag: Pos) -> Pos {
         self.origin(tag).map_or(Pos::NONE, |origin| origin.pos)
+    }
+
+    /// Empty if the position is unknown.
+    pub fn file_of(&self, pos: Pos) -> String {
+        self.module.files.get(pos.file).filter(|_| !pos.is_none()).cloned().unwrap_or_default()
+    }
+
+    /// The instruction of the rolled function that one of the unrolled function is a copy of.
+    pub fn original(&self, inst: Value) -> Option<Value> {
+        self.origin(self.func[inst].pos)?.inst
     }
 
     /// The loop that a header of the unrolled function is a copy of.
@@ -107,7 +125,7 @@ impl<'a> Written<'a> {
     pub fn regroups(&self, inst: Value) -> Option<BinaryOp> {
         let node = &self.func[inst];
         let Op::Binary(op) = node.op else { return None };
-        op.identity(node.ty).filter(|_| !op.is_float() || node.flags.contains(tandem_ir::Flags::REASSOC)).map(|_| op)
+        op.identity(node.ty).filter(|_| !op.is_float() || node.flags.contains(Flags::REASSOC)).map(|_| op)
     }
 }
 
@@ -116,21 +134,29 @@ fn is_ndrange(kernel: &Kernel, func: &Function) -> bool {
     kernel.max_work_dim != Some(0) && func.instructions().any(|inst| sees_items(func[inst].op))
 }
 
+/// Those that a loop has, or else none at its position.
+pub fn loop_hints(func: &Function, body: &Loop) -> LoopHints {
+    let own = [body.header, body.latch()].map(|block| func[block].term_pos).into_iter().find(|pos| !pos.is_none());
+    let unnamed = LoopHints { pos: own.unwrap_or_default(), ..LoopHints::default() };
+    func[body.header].loop_hints.as_deref().cloned().unwrap_or(unnamed)
+}
+
 fn source_loops(module: &Module, func: &Function) -> Vec<SourceLoop> {
     let loops = Loops::new(&Cfg::new(func));
-    let describe = |body: &tandem_opt::analysis::loops::Loop| {
-        let own = [body.header, body.latch()].map(|block| func[block].term_pos).into_iter().find(|pos| !pos.is_none());
-        let unnamed = LoopHints { pos: own.unwrap_or_default(), ..LoopHints::default() };
-        let mut hints = func[body.header].loop_hints.as_deref().cloned().unwrap_or(unnamed);
+    let describe = |body: &Loop| {
+        let mut hints = loop_hints(func, body);
+        let is_in_library = hints.pos.is_none() && !module.files.is_empty();
         // A library's short loops over lanes or words stand for plain wires.
-        if hints.pos.is_none() && !module.files.is_empty() && hints.unroll == Unroll::Auto {
+        if is_in_library && hints.unroll == Unroll::Auto {
             hints.unroll = Unroll::By(64);
         }
-        SourceLoop { header: body.header, parent: body.parent.map(|parent| loops[parent].header), hints, copies: None }
+        let parent = body.parent.map(|parent| loops[parent].header);
+        SourceLoop { header: body.header, parent, hints, is_in_library, copies: None }
     };
     loops.all.values().rev().map(describe).collect()
 }
 
+/// Replaces each position by a tag, whose line is one more than the place of its origin in the result.
 fn tag(func: &mut Function, loops: &[SourceLoop]) -> Vec<Origin> {
     let mut origins = Vec::new();
     let mut retag = |pos: &mut Pos, block, inst| {
@@ -151,16 +177,4 @@ fn tag(func: &mut Function, loops: &[SourceLoop]) -> Vec<Origin> {
         func[*header].loop_hints = Some(Box::new(hints));
     }
     origins
-}
-
-pub fn find_hint<'h>(hints: &'h [Hint], name: &str) -> Option<&'h Hint> {
-    hints.iter().rfind(|hint| hint.name == name)
-}
-
-pub fn number_of(hint: &Hint) -> Option<u64> {
-    hint.args.iter().find_map(|arg| if let HintArg::Int(number) = *arg { number.try_into().ok() } else { None })
-}
-
-pub fn hint_number(hints: &[Hint], name: &str) -> Option<u64> {
-    number_of(find_hint(hints, name)?)
 }

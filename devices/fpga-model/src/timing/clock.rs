@@ -47,6 +47,10 @@ impl Action {
 }
 
 impl Step {
+    pub(super) fn of_memory(kernel: u32, cycles: u64, bytes: u64) -> Self {
+        Self { cycles, detail: Action::Memory.detail(bytes), kernel, operand: 0 }
+    }
+
     #[inline]
     pub(super) fn action(&self) -> Action {
         Action::from_repr(self.detail as u8).unwrap_or(Action::Memory)
@@ -136,6 +140,17 @@ impl Fifo {
     #[inline]
     pub fn allowed(&self, end: End) -> u64 {
         self.stamp(self.counts[end as usize].wrapping_sub(if end == End::Write { self.room } else { 0 }))
+    }
+
+    /// How many transfers at this end the other end allows, if one were made in each cycle from `cycle` on.
+    #[inline]
+    pub fn due(&self, end: End, cycle: u64) -> u64 {
+        let [read, written] = self.counts;
+        let (first, decided) = match end {
+            End::Read => (read, self.fill()),
+            End::Write => (written.wrapping_sub(self.room), self.room - self.fill()),
+        };
+        (0..decided).find(|&ahead| self.stamp(first.wrapping_add(ahead)) > cycle + ahead).unwrap_or(decided)
     }
 
     /// By [`End`], how much later it is than `before`.

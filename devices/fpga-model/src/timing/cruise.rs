@@ -5,12 +5,15 @@
 
 use tandem_pipes::End;
 
-use super::clock::{Action, Clock, Fifo, Step};
+use super::channel::Channel;
+use super::clock::{Action, Clock, Fifo, Step, project};
+use super::kernel::{Kernel, MEMORY};
 use super::trace::{Place, periodic_end};
-use super::{MEMORY, MEMORY_BATCH, Timeline};
+use super::{MEMORY_BATCH, Timeline};
 
-/// The steps in which a period is looked for: at first, and at most.
-const WINDOWS: [usize; 2] = [1 << 9, 1 << 19];
+/// The steps in which a period is looked for.
+const FIRST_WINDOW: usize = 1 << 9;
+const LARGEST_WINDOW: usize = 1 << 19;
 /// Time may take a few periods of the log to repeat, so a lap is a multiple of this many if they are short.
 const PERIODS: usize = 12;
 /// Laps are added when their steps are this part of all, so that memory is booked and progress shows.
@@ -34,10 +37,63 @@ pub struct Cruise {
 }
 
 struct Snapshot {
-    /// The clock, the waits, and the place in the trace.
-    kernels: Vec<(Clock, [u64; 4], Place)>,
-    /// With the stalls and the peak.
-    channels: Vec<(Fifo, [u64; 2], u64)>,
+    kernels: Vec<KernelState>,
+    channels: Vec<ChannelState>,
+}
+
+struct KernelState {
+    clock: Clock,
+    waits: [u64; 4],
+    trace: Place,
+}
+
+struct ChannelState {
+    fifo: Fifo,
+    stalls: [u64; 2],
+    peak: u64,
+}
+
+impl Kernel {
+    fn state(&self) -> KernelState {
+        KernelState { clock: self.clock.clone(), waits: self.waits, trace: self.trace.place() }
+    }
+
+    fn repeats(&self, before: &KernelState) -> bool {
+        // A stall on memory is an event of its own, so a kernel that has had many is taken step by step.
+        let is_fed = self.waits[MEMORY] == before.waits[MEMORY] && self.waits[MEMORY] <= self.clock.now / 64;
+        self.clock.repeats(&before.clock) && is_fed && self.trace.place().rest == before.trace.rest
+    }
+
+    /// Repeats what has happened since `before`.
+    fn add_laps(&mut self, before: &KernelState, laps: u64) {
+        let (start, from) = (self.clock.now, self.waits);
+        self.clock.project(&before.clock, laps);
+        self.waits.iter_mut().zip(before.waits).for_each(|(now, then)| project(now, then, laps));
+        self.trace.add_laps(laps * (self.trace.place().laps - before.trace.laps));
+        let (end, to) = (self.clock.now, self.waits);
+        self.history.reach(end, |cycle| std::array::from_fn(|why| between([from[why], to[why]], [start, end], cycle)));
+    }
+}
+
+impl Channel {
+    fn state(&self) -> ChannelState {
+        ChannelState { fifo: self.fifo.clone(), stalls: self.stalls, peak: self.report.peak }
+    }
+
+    fn repeats(&self, before: &ChannelState) -> bool {
+        self.fifo.repeats(&before.fifo) && self.report.peak == before.peak
+    }
+
+    /// Repeats what has happened since `before`.
+    fn add_laps(&mut self, before: &ChannelState, laps: u64) {
+        let (starts, counts) = (self.fifo.next, self.fifo.counts);
+        self.fifo.project(&before.fifo, laps);
+        for end in [End::Read as usize, End::Write as usize] {
+            project(&mut self.stalls[end], before.stalls[end], laps);
+            let (totals, cycles) = ([counts[end], self.fifo.counts[end]], [starts[end], self.fifo.next[end]]);
+            self.history[end].reach(cycles[1], |cycle| between(totals, cycles, cycle));
+        }
+    }
 }
 
 /// Such steps come whenever enough bytes have added up, which is no part of any rhythm.
@@ -66,24 +122,25 @@ impl Timeline {
         self.listen(steps);
     }
 
+    /// Keeps the steps, and looks for a lap once they fill the window.
     fn listen(&mut self, steps: &[Step]) {
         let cruise = &mut self.cruise;
         cruise.heard.extend(steps.iter().filter(|step| !only_reports_bytes(step)));
-        if cruise.heard.len() < cruise.window.max(WINDOWS[0]) {
+        if cruise.heard.len() < cruise.window.max(FIRST_WINDOW) {
             return;
         }
         let Some((_, period)) = periodic_end(&cruise.heard) else {
             cruise.window = 2 * cruise.heard.len();
-            if cruise.window > WINDOWS[1] {
+            if cruise.window > LARGEST_WINDOW {
                 self.rest_from_cruising();
             }
             return;
         };
         // A lap must be worth a look at all the stamps.
-        let least = self.channels.iter().map(|channel| channel.fifo.stamps.len() + 8).sum::<usize>().max(WINDOWS[0]);
-        let unit = if period < WINDOWS[0] { PERIODS } else { 1 };
+        let least = self.channels.iter().map(|channel| channel.fifo.stamps.len() + 8).sum::<usize>().max(FIRST_WINDOW);
+        let unit = if period < FIRST_WINDOW { PERIODS } else { 1 };
         cruise.lap = cruise.heard[cruise.heard.len() - period..]
-            .repeat(least.min(WINDOWS[1]).div_ceil(period).next_multiple_of(unit));
+            .repeat(least.min(LARGEST_WINDOW).div_ceil(period).next_multiple_of(unit));
         cruise.heard.clear();
     }
 
@@ -134,8 +191,8 @@ impl Timeline {
         let (window, paid) =
             (self.cruise.window, self.cruise.saved > 4 * self.cruise.window.max(self.cruise.lap.len()) as u64);
         // Perhaps the lap was only that of an inner loop.
-        self.cruise = Cruise { window: if paid { window } else { 4 * window.max(WINDOWS[0]) }, ..Cruise::default() };
-        if self.cruise.window > WINDOWS[1] {
+        self.cruise = Cruise { window: if paid { window } else { 4 * window.max(FIRST_WINDOW) }, ..Cruise::default() };
+        if self.cruise.window > LARGEST_WINDOW {
             self.rest_from_cruising();
         }
     }
@@ -146,7 +203,7 @@ impl Timeline {
         if self.steps >= self.cruise.pause_until {
             self.settle();
         }
-        self.cruise.pause_until = self.steps + WINDOWS[0] as u64;
+        self.cruise.pause_until = self.steps + FIRST_WINDOW as u64;
     }
 
     fn rest_from_cruising(&mut self) {
@@ -155,54 +212,23 @@ impl Timeline {
 
     fn snapshot(&self) -> Snapshot {
         Snapshot {
-            kernels: self
-                .kernels
-                .iter()
-                .map(|kernel| (kernel.clock.clone(), kernel.waits, kernel.trace.place()))
-                .collect(),
-            channels: self
-                .channels
-                .iter()
-                .map(|channel| (channel.fifo.clone(), channel.stalls, channel.report.peak))
-                .collect(),
+            kernels: self.kernels.iter().map(Kernel::state).collect(),
+            channels: self.channels.iter().map(Channel::state).collect(),
         }
     }
 
     fn is_steady(&self) -> bool {
         let Some(before) = &self.cruise.before else { return false };
-        let mut kernels = self.kernels.iter().zip(&before.kernels);
-        kernels.all(|(kernel, (clock, waits, place))| {
-            // A stall on memory is an event of its own, so a kernel that has had many is taken step by step.
-            let is_fed = kernel.waits[MEMORY] == waits[MEMORY] && kernel.waits[MEMORY] <= kernel.clock.now / 64;
-            kernel.clock.repeats(clock) && is_fed && kernel.trace.place().1 == place.1
-        }) && (self.channels.iter().zip(&before.channels))
-            .all(|(channel, (fifo, _, peak))| channel.fifo.repeats(fifo) && channel.report.peak == *peak)
+        self.kernels.iter().zip(&before.kernels).all(|(kernel, before)| kernel.repeats(before))
+            && self.channels.iter().zip(&before.channels).all(|(channel, before)| channel.repeats(before))
     }
 
     /// Adds the laps that were skipped, and the part of one that has passed since.
     fn add_skipped(&mut self) {
         let (before, Some(laps)) = (self.cruise.before.take(), self.cruise.skipped.take()) else { return };
         let before = before.expect("a steady state has a start");
-        let project = |now: u64, then: u64| now + laps * (now - then);
-        for (kernel, (clock, waits, place)) in self.kernels.iter_mut().zip(&before.kernels) {
-            let (start, from) = (kernel.clock.now, kernel.waits);
-            kernel.clock.project(clock, laps);
-            kernel.waits = std::array::from_fn(|why| project(from[why], waits[why]));
-            kernel.trace.add_laps(laps * (kernel.trace.place().0 - place.0));
-            let (cycles, to) = ([start, kernel.clock.now], kernel.waits);
-            kernel
-                .history
-                .reach(cycles[1], |cycle| std::array::from_fn(|why| between([from[why], to[why]], cycles, cycle)));
-        }
-        for (channel, (fifo, stalls, _)) in self.channels.iter_mut().zip(&before.channels) {
-            let (starts, counts) = (channel.fifo.next, channel.fifo.counts);
-            channel.fifo.project(fifo, laps);
-            for end in [End::Read as usize, End::Write as usize] {
-                channel.stalls[end] = project(channel.stalls[end], stalls[end]);
-                let (totals, cycles) = ([counts[end], channel.fifo.counts[end]], [starts[end], channel.fifo.next[end]]);
-                channel.history[end].reach(cycles[1], |cycle| between(totals, cycles, cycle));
-            }
-        }
+        self.kernels.iter_mut().zip(&before.kernels).for_each(|(kernel, before)| kernel.add_laps(before, laps));
+        self.channels.iter_mut().zip(&before.channels).for_each(|(channel, before)| channel.add_laps(before, laps));
         let lap = std::mem::take(&mut self.cruise.lap);
         for step in lap.iter().filter(|step| step.action() == Action::Memory) {
             self.kernels[step.kernel as usize].deferred_bytes += laps * step.amount();
@@ -213,16 +239,12 @@ impl Timeline {
     }
 
     fn book_deferred(&mut self) {
-        for number in 0..self.kernels.len() {
-            let kernel = &mut self.kernels[number];
-            let (since, bytes) = (kernel.unbooked.1, std::mem::take(&mut kernel.deferred_bytes));
-            let cycles = kernel.clock.now.saturating_sub(since);
-            self.use_memory(
-                &Step { cycles, detail: Action::Memory.detail(bytes), kernel: number as u32, operand: 0 },
-                MEMORY_BATCH,
-            );
+        for (kernel, number) in self.kernels.iter_mut().zip(0..) {
+            let (since, bytes) = (kernel.unbooked_since, std::mem::take(&mut kernel.deferred_bytes));
+            let step = Step::of_memory(number, kernel.clock.now.saturating_sub(since), bytes);
+            kernel.use_memory(&mut self.memory, &step, MEMORY_BATCH);
             // The bytes that the kernel has yet to report have moved in this time too.
-            self.kernels[number].unbooked.1 = since;
+            kernel.unbooked_since = since;
         }
     }
 }

@@ -3,9 +3,13 @@
 //! Steps arrive in an order in which the kernels could make them, so what a transfer waits for is always known.
 
 mod bandwidth;
+mod bottleneck;
+mod channel;
 mod clock;
 mod cruise;
 mod depths;
+mod kernel;
+mod polls;
 mod replay;
 mod series;
 mod summary;
@@ -19,11 +23,12 @@ use rustc_hash::FxHashMap;
 use tandem_pipes::End;
 
 use self::bandwidth::Bandwidth;
+use self::channel::Channel;
+use self::clock::Fifo;
 pub use self::clock::{Action, Step};
-use self::clock::{Clock, Fifo};
 use self::cruise::Cruise;
-use self::series::Series;
-use self::trace::Trace;
+use self::kernel::{IDLE, Kernel};
+pub use self::polls::Answer;
 use crate::report::{self, Deadlock};
 use crate::{Board, TimedKernel};
 
@@ -31,12 +36,6 @@ use crate::{Board, TimedKernel};
 pub const MEMORY_BATCH: u64 = 8 << 10;
 /// Traces end when together they hold this many steps.
 const MAX_STORED: usize = 3 << 19;
-/// A channel that lacks its other end is polled again at once, until it has been quiet for this many times as long.
-const QUIET_SHARE: u64 = 64;
-
-/// Why a kernel's clock stands, in the order of [`report::Run::waits`]. The first two are as in [`End`].
-const MEMORY: usize = 2;
-const IDLE: usize = 3;
 
 pub struct KernelSpec<'a> {
     pub name: String,
@@ -55,51 +54,21 @@ pub struct ChannelSpec {
     pub external: bool,
 }
 
-/// To a non-blocking call.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Answer {
-    Yes,
-    /// It will succeed in a later cycle.
-    NotYet,
-    No,
-    /// The other end has yet to reach this cycle.
-    Undecided(u64),
+/// How often each name has been given out.
+#[derive(Default)]
+struct Names(FxHashMap<String, u32>);
+
+impl Names {
+    fn unique(&mut self, name: String) -> String {
+        let uses = self.0.entry(name.clone()).or_default();
+        *uses += 1;
+        if *uses == 1 { name } else { format!("{name} #{uses}") }
+    }
 }
 
-#[derive(Default)]
-struct Kernel {
-    clock: Clock,
-    /// The cycles since the last step in the trace.
-    untraced: u64,
-    trace: Trace,
-    waits: [u64; 4],
-    history: Series<[u64; 4]>,
-    /// The bytes that are not booked yet, and since when.
-    unbooked: (u64, u64),
-    /// Those of the steps that were skipped.
-    deferred_bytes: u64,
-    /// The number of the launch that is running.
-    launch: Option<usize>,
-    /// For an NDRange kernel, the cycles before its first work-item's transfers and after its last's.
-    margins: [u64; 2],
-    /// Its clock may go back, as its loops overlap.
-    rewinds: bool,
-    counters: Arc<[AtomicU64]>,
-    report: report::Kernel,
-}
-
-#[derive(Default)]
-struct Channel {
-    fifo: Fifo,
-    /// By [`End`], as are the arrays below.
-    stalls: [u64; 2],
-    history: [Series<u64>; 2],
-    failures: [u64; 2],
-    /// Polls before this cycle fail without asking.
-    horizons: [u64; 2],
-    users: [Vec<u32>; 2],
-    is_elastic: bool,
-    report: report::Channel,
+struct Launch {
+    start: u64,
+    end: Option<u64>,
 }
 
 pub struct Timeline {
@@ -109,67 +78,19 @@ pub struct Timeline {
     channels: Vec<Channel>,
     memory: Bandwidth,
     cruise: Cruise,
-    /// When each traced launch started, and ended.
-    launches: Vec<(u64, Option<u64>)>,
+    /// Those that are traced.
+    launches: Vec<Launch>,
     last_finish: u64,
     steps: u64,
+    /// The steps that the traces hold.
     stored: usize,
     has_polled: bool,
     has_failed: bool,
     deadlock: Option<Deadlock>,
-    /// How often each name has been given out.
-    names: FxHashMap<String, u32>,
+    kernel_names: Names,
+    channel_names: Names,
+    source_names: Names,
     sources: Vec<(String, String)>,
-}
-
-impl Kernel {
-    /// Lets the clock stand until `cycle`.
-    #[inline]
-    fn wait(&mut self, cycle: u64, why: usize) {
-        let (from, totals) = (self.clock.now, &self.waits);
-        self.history.reach(cycle, |sample| {
-            let mut totals = *totals;
-            totals[why] += sample.saturating_sub(from);
-            totals
-        });
-        self.waits[why] += cycle - from;
-        self.clock.now = cycle;
-    }
-
-    #[inline]
-    fn record(&mut self, step: &Step, stored: &mut usize) {
-        if *stored < MAX_STORED {
-            self.trace.push(Step { cycles: std::mem::take(&mut self.untraced), ..*step }, stored);
-        }
-    }
-}
-
-impl Channel {
-    /// With the packets that nobody has read.
-    fn peak(&self) -> u64 {
-        self.report.peak.max(self.report.depth.min(self.fifo.fill()))
-    }
-
-    /// Gives the cycle of the transfer.
-    #[inline(always)]
-    fn transfer(&mut self, end: End, now: u64, stages: u64) -> u64 {
-        let (packet, fifo) = (self.fifo.counts[end as usize], &mut self.fifo);
-        if !fifo.is_decided(end) {
-            // The other end is outside, and is taken to keep up.
-            fifo.counts[end.other() as usize] += 1;
-            self.report.external = true;
-        }
-        let allowed = fifo.allowed(end);
-        // A packet found the channel fuller than ever if the one `peak` before it had not left.
-        let peak = &mut self.report.peak;
-        if end == End::Read && *peak < self.report.depth && (*peak == 0 || fifo.stamp(packet - *peak) >= allowed) {
-            *peak += 1;
-        }
-        let cycle = fifo.transfer(end, now.max(allowed), stages);
-        self.stalls[end as usize] += cycle - now;
-        self.history[end as usize].reach(cycle + stages + 1, |_| packet);
-        cycle
-    }
 }
 
 impl Timeline {
@@ -187,7 +108,9 @@ impl Timeline {
             has_polled: false,
             has_failed: false,
             deadlock: None,
-            names: FxHashMap::default(),
+            kernel_names: Names::default(),
+            channel_names: Names::default(),
+            source_names: Names::default(),
             sources: Vec::new(),
         };
         timeline.add_channel(ChannelSpec {
@@ -200,10 +123,16 @@ impl Timeline {
         timeline
     }
 
-    fn unique(&mut self, kind: char, name: String) -> String {
-        let uses = self.names.entry(format!("{kind}{name}")).or_default();
-        *uses += 1;
-        if *uses == 1 { name } else { format!("{name} #{uses}") }
+    /// Gives the name under which the report shows a source. Programs that are built from memory all have the same.
+    fn add_source(&mut self, name: &str, text: &str) -> String {
+        if let Some((known, _)) =
+            self.sources.iter().find(|(known, known_text)| known.starts_with(name) && known_text == text)
+        {
+            return known.clone();
+        }
+        let unique = self.source_names.unique(name.to_owned());
+        self.sources.push((unique.clone(), text.to_owned()));
+        unique
     }
 
     /// Gives its number, and the counters of its loops.
@@ -211,22 +140,14 @@ impl Timeline {
         self.settle();
         let (plan, mut loops) = (&code.plan, code.loops.clone());
         for (name, text) in sources {
-            // Programs that are built from memory all have the same name.
-            let known = self.sources.iter().position(|known| known.0.starts_with(name) && known.1 == *text);
-            let index = known.unwrap_or_else(|| {
-                let unique = self.unique('f', name.clone());
-                self.sources.push((unique, text.clone()));
-                self.sources.len() - 1
-            });
-            loops
-                .iter_mut()
-                .filter(|each| each.file == *name)
-                .for_each(|each| each.file.clone_from(&self.sources[index].0));
+            let shown = self.add_source(name, text);
+            loops.iter_mut().filter(|each| each.file == *name).for_each(|each| each.file.clone_from(&shown));
         }
         let counters: Arc<[_]> = (0..code.counters()).map(|_| AtomicU64::new(0)).collect();
-        let report = report::Kernel { name: self.unique('k', name), autorun, loops, ..Default::default() };
+        let report = report::Kernel { name: self.kernel_names.unique(name), autorun, loops, ..Default::default() };
         self.kernels.push(Kernel {
-            margins: plan.lanes.map_or([0; 2], |_| [plan.lead, plan.rest]),
+            lead: plan.lanes.map_or(0, |_| plan.lead),
+            rest: plan.lanes.map_or(0, |_| plan.rest),
             rewinds: plan.loops.values().any(|each| each.in_flight.is_some() || each.fused.is_some()),
             counters: counters.clone(),
             report,
@@ -238,12 +159,13 @@ impl Timeline {
     /// Gives its number, which is not 0.
     pub fn add_channel(&mut self, ChannelSpec { name, depth, in_flight, is_elastic, external }: ChannelSpec) -> u32 {
         self.settle();
-        let report = report::Channel { name: self.unique('c', name), depth, external, ..Default::default() };
+        let report = report::Channel { name: self.channel_names.unique(name), depth, external, ..Default::default() };
         let fifo = Fifo::new(depth + in_flight, 2 * depth + in_flight + 1);
         self.channels.push(Channel { fifo, is_elastic, report, ..Channel::default() });
         self.channels.len() as u32 - 1
     }
 
+    /// Says that a kernel may use this end of a channel.
     pub fn connect(&mut self, kernel: u32, channel: u32, end: End) {
         let channel = &mut self.channels[channel as usize];
         channel.horizons = [0; 2];
@@ -252,6 +174,7 @@ impl Timeline {
         }
     }
 
+    /// Takes steps one by one.
     fn take(&mut self, steps: &[Step]) {
         for step in steps {
             let kernel = &mut self.kernels[step.kernel as usize];
@@ -268,30 +191,12 @@ impl Timeline {
                     kernel.wait(cycle, End::Write as usize);
                 }
                 Action::Memory => {
-                    self.use_memory(step, MEMORY_BATCH);
+                    kernel.use_memory(&mut self.memory, step, MEMORY_BATCH);
                     continue;
                 }
                 _ => kernel.clock.apply(step),
             }
             kernel.record(step, &mut self.stored);
-        }
-    }
-
-    /// Books what a kernel has moved, if that is at least `least` bytes. Replays leave these stalls out.
-    fn use_memory(&mut self, step: &Step, least: u64) {
-        let kernel = &mut self.kernels[step.kernel as usize];
-        let (now, bytes) = (kernel.clock.now, kernel.unbooked.0 + step.amount());
-        kernel.report.memory_bytes += step.amount();
-        kernel.unbooked.0 = bytes;
-        if bytes >= least {
-            // A long loop cannot have moved its bytes while the kernel was still waiting for its input.
-            let since = if step.amount() > 2 * MEMORY_BATCH && step.cycles > 0 {
-                now - step.cycles
-            } else {
-                kernel.unbooked.1.min(now)
-            };
-            kernel.wait(self.memory.book(since, now, bytes as f64), MEMORY);
-            kernel.unbooked = (0, kernel.clock.now);
         }
     }
 
@@ -316,10 +221,10 @@ impl Timeline {
             &mut self.stored,
         );
         kernel.launch = Some(self.launches.len());
-        self.launches.extend((self.stored < MAX_STORED).then_some((kernel.clock.now, None)));
-        kernel.unbooked.1 = kernel.clock.now;
-        kernel.clock.now += kernel.margins[0];
-        kernel.untraced = kernel.margins[0];
+        self.launches.extend((self.stored < MAX_STORED).then_some(Launch { start: kernel.clock.now, end: None }));
+        kernel.unbooked_since = kernel.clock.now;
+        kernel.clock.now += kernel.lead;
+        kernel.untraced = kernel.lead;
         kernel.report.launches += 1;
     }
 
@@ -336,60 +241,23 @@ impl Timeline {
             cycles = cycles.max(passes.div_ceil(lanes) * each.step).max(passes.div_ceil(items) * each.latency);
             bytes += trips as f64 * each.bytes;
         }
-        self.take(&[Step { cycles, detail: Action::Memory.detail(bytes as u64), kernel: number, operand: 0 }]);
+        self.take(&[Step::of_memory(number, cycles, bytes as u64)]);
     }
 
     /// Gives the cycle at which the launch ends.
     pub fn finish(&mut self, number: u32, succeeded: bool) -> u64 {
         self.settle();
         self.has_failed |= !succeeded;
-        let cycles = self.kernels[number as usize].margins[1];
-        let step = Step { cycles, detail: Action::Memory.detail(0), kernel: number, operand: 0 };
+        let step = Step::of_memory(number, self.kernels[number as usize].rest, 0);
         self.take(&[step]);
-        self.use_memory(&step, 1);
         let kernel = &mut self.kernels[number as usize];
+        kernel.use_memory(&mut self.memory, &step, 1);
         if let Some(launch) = kernel.launch.take().filter(|_| self.stored < MAX_STORED) {
             kernel.record(&Step { detail: Action::Finish.detail(launch as u64), ..Step::default() }, &mut self.stored);
-            self.launches[launch].1 = Some(kernel.clock.now);
+            self.launches[launch].end = Some(kernel.clock.now);
         }
         self.last_finish = self.last_finish.max(kernel.clock.now);
         kernel.clock.now
-    }
-
-    /// Whether a non-blocking call succeeds, `cycles` after the kernel's last step.
-    #[inline]
-    pub fn poll(&mut self, number: u32, cycles: u64, channel: u32, end: End) -> Answer {
-        self.stop_cruising();
-        self.has_polled = true;
-        let kernel = &mut self.kernels[number as usize];
-        kernel.clock.now += cycles;
-        kernel.untraced += cycles;
-        let channel = &mut self.channels[channel as usize];
-        let cycle = kernel.clock.now.max(channel.fifo.next[end as usize]);
-        // A write shows in the next cycle, and a read in its own.
-        let is_past = |&peer: &u32| {
-            let peer = &self.kernels[peer as usize];
-            peer.launch.is_some() && !peer.rewinds && peer.clock.now + u64::from(end == End::Read) > cycle
-        };
-        let answer = match channel.fifo.is_decided(end) {
-            _ if channel.report.external => return Answer::Yes,
-            true if channel.fifo.allowed(end) <= cycle => return Answer::Yes,
-            true => Answer::NotYet,
-            false if cycle < channel.horizons[end as usize] => Answer::No,
-            false if matches!(&channel.users[end.other() as usize][..], [peer] if is_past(peer)) => Answer::No,
-            false => return Answer::Undecided(cycle),
-        };
-        channel.failures[end as usize] += 1;
-        answer
-    }
-
-    /// Has an undecided poll fail, because it is the earliest and no kernel can go on.
-    pub fn refuse(&mut self, channel: u32, end: End, cycle: u64) {
-        let channel = &mut self.channels[channel as usize];
-        let is_absent =
-            channel.users[end.other() as usize].iter().all(|&peer| self.kernels[peer as usize].launch.is_none());
-        let quiet = if is_absent { cycle.saturating_sub(channel.fifo.next[end as usize]) } else { 0 };
-        channel.horizons[end as usize] = cycle + 1 + quiet / QUIET_SHARE;
     }
 
     /// For when a channel's packets have been dropped.

@@ -14,8 +14,15 @@ const BURST: u64 = 240;
 /// What a run leaves for its replays.
 pub struct Script {
     pub traces: Vec<Vec<Segment>>,
-    /// For each launch: its place in the order in which they ended, if it did, and how many of those it follows.
-    pub launches: Vec<(Option<usize>, usize)>,
+    pub launches: Vec<Turn>,
+}
+
+/// Where a launch stands in the order in which launches ended.
+pub struct Turn {
+    /// `None` if it did not end.
+    pub place: Option<usize>,
+    /// How many had ended when it started.
+    pub follows: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +93,7 @@ pub fn replay(script: &Script, settings: &[Setting], budget: &mut u64) -> Option
         lanes: settings.iter().map(lane).collect(),
         reads: 0,
     };
+    // What a copy of the state costs, in steps.
     let size =
         state.lanes.iter().map(|lane| 4 + lane.fifo.stamps.len() as u64 / 4).sum::<u64>() + state.runners.len() as u64;
     let is_timed = !settings.iter().any(|setting| matches!(setting, Setting::Untimed(_)));
@@ -169,14 +177,16 @@ impl Replay<'_> {
             }
             Action::Write => return self.state.lanes[step.operand as usize].transfer(End::Write, step, clock),
             Action::Launch => {
-                let Some(&start) = self.all_finished.get(self.script.launches[step.amount() as usize].1) else {
+                let Some(&start) = self.all_finished.get(self.script.launches[step.amount() as usize].follows) else {
                     return false;
                 };
                 clock.now = clock.now.max(start);
             }
             Action::Finish => {
                 clock.now += step.cycles;
-                self.script.launches[step.amount() as usize].0.inspect(|&place| self.finishes[place] = Some(clock.now));
+                self.script.launches[step.amount() as usize]
+                    .place
+                    .inspect(|&place| self.finishes[place] = Some(clock.now));
                 while let Some(&Some(cycle)) = self.finishes.get(self.all_finished.len() - 1) {
                     self.all_finished.push(cycle.max(self.all_finished[self.all_finished.len() - 1]));
                 }

@@ -2,11 +2,16 @@
 
 use super::clock::Step;
 
-/// The loose steps in which a period is looked for: at first, and at most.
-const WINDOWS: [usize; 2] = [16, 1 << 17];
+/// The loose steps in which a period is looked for.
+const FIRST_WINDOW: usize = 16;
+const LARGEST_WINDOW: usize = 1 << 17;
 
 /// How often a trace has repeated its pattern, and all else that tells where it stands.
-pub type Place = (u64, [usize; 3]);
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub laps: u64,
+    pub rest: [usize; 3],
+}
 
 /// A pattern, over and over, for `length` steps.
 #[derive(Clone)]
@@ -41,7 +46,7 @@ impl Trace {
     }
 
     pub fn place(&self) -> Place {
-        (self.laps, [self.segments.len(), self.loose.len(), self.phase])
+        Place { laps: self.laps, rest: [self.segments.len(), self.loose.len(), self.phase] }
     }
 
     pub fn add_laps(&mut self, laps: u64) {
@@ -53,7 +58,7 @@ impl Trace {
     }
 
     fn widen(&mut self) {
-        self.window = (2 * self.window).clamp(WINDOWS[0], WINDOWS[1]);
+        self.window = (2 * self.window).clamp(FIRST_WINDOW, LARGEST_WINDOW);
     }
 
     #[inline(never)]
@@ -75,7 +80,7 @@ impl Trace {
                     (repeated[..period].into(), (length / period) as u64, length % period);
                 *stored -= length - period - 1;
             }
-            None if self.window < WINDOWS[1] => return self.widen(),
+            None if self.window < LARGEST_WINDOW => return self.widen(),
             None => {}
         }
         self.segments.push(Segment::once(&self.loose));
