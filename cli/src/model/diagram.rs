@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use tandem_fpga_model::report::{Channel, Kernel, Limiter, Report};
+use tandem_fpga_model::report::{Bottleneck, Channel, Kernel, Limiter, Report};
 
 use super::text::count;
 
@@ -33,16 +33,14 @@ pub struct Diagram {
 
 impl Mark {
     pub fn of(report: &Report, name: &String, is_kernel: bool) -> Self {
-        let is_stuck = report
-            .deadlock
-            .iter()
-            .any(|deadlock| if is_kernel { &deadlock.kernels } else { &deadlock.channels }.contains(name));
-        let limits =
-            report.bottleneck.iter().any(|found| found.name == *name && (found.kind != Limiter::Channel) == is_kernel);
-        [(is_stuck, Self::Deadlock), (limits, Self::Bottleneck)]
-            .into_iter()
-            .find(|mark| mark.0)
-            .map_or(Self::None, |mark| mark.1)
+        let mut stuck =
+            report.deadlock.iter().flat_map(|found| if is_kernel { &found.kernels } else { &found.channels });
+        let limits = |found: &Bottleneck| found.name == *name && (found.kind != Limiter::Channel) == is_kernel;
+        match &report.bottleneck {
+            _ if stuck.any(|stuck| stuck == name) => Self::Deadlock,
+            Some(found) if limits(found) => Self::Bottleneck,
+            _ => Self::None,
+        }
     }
 
     pub fn name(self) -> &'static str {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 const PAGE_WIDTH: f64 = 1140.0;
 const MARGIN: f64 = 36.0;
-const GAPS: [f64; 2] = [30.0, 14.0];
+const COLUMN_GAP: f64 = 30.0;
+const ROW_GAP: f64 = 14.0;
 const BAND_GAP: f64 = 26.0;
 /// Long arrows get a lane through each column that they pass, until there are this many.
 const MAX_LANES: usize = 20_000;
@@ -98,38 +99,43 @@ impl Layout {
         columns
     }
 
+    /// `edge` is where the next column begins, in the direction of `heading`.
     fn place(&mut self, columns: &[Vec<usize>]) {
         let extent = |column: &Vec<usize>| {
             let sizes = column.iter().map(|&spot| self.spots[spot].size);
-            sizes.fold([0.0, -GAPS[1]], |[width, height]: [f64; 2], size| {
-                [width.max(size[0]), height + size[1] + GAPS[1]]
+            sizes.fold([0.0, -ROW_GAP], |[width, height]: [f64; 2], size| {
+                [width.max(size[0]), height + size[1] + ROW_GAP]
             })
         };
         let extents: Vec<_> = columns.iter().map(extent).collect();
         let (mut first, mut edge, mut top, mut heading) = (0, MARGIN, MARGIN / 2.0, 1.0);
         while first < columns.len() {
-            let mut room = if heading > 0.0 { PAGE_WIDTH - MARGIN - edge } else { edge - MARGIN } + GAPS[0];
+            let mut room = if heading > 0.0 { PAGE_WIDTH - MARGIN - edge } else { edge - MARGIN } + COLUMN_GAP;
             let fits = |extent: &&[f64; 2]| {
-                room -= extent[0] + GAPS[0];
+                room -= extent[0] + COLUMN_GAP;
                 room >= -1.0
             };
             let band = first..first + extents[first..].iter().take_while(fits).count().max(1);
             let height = extents[band.clone()].iter().map(|extent| extent[1]).fold(0.0, f64::max);
             for (column, &[width, own_height]) in columns[band.clone()].iter().zip(&extents[band.clone()]) {
-                let mut y = top + (height - own_height) / 2.0;
-                for &spot in column {
-                    let size = self.spots[spot].size;
-                    // A lane is as wide as its column.
-                    let size = if size[0] == 0.0 { [width, 0.0] } else { size };
-                    self.spots[spot] = Spot { x: edge + heading * width / 2.0, y: y + size[1] / 2.0, size, heading };
-                    y += size[1] + GAPS[1];
-                }
-                edge += heading * (width + GAPS[0]);
-                self.size[0] = self.size[0].max(edge - GAPS[0] + MARGIN);
+                self.stack(column, edge + heading * width / 2.0, top + (height - own_height) / 2.0, width, heading);
+                edge += heading * (width + COLUMN_GAP);
+                self.size[0] = self.size[0].max(edge - COLUMN_GAP + MARGIN);
             }
             (first, edge, top, heading) =
-                (band.end, (edge - heading * GAPS[0]).max(MARGIN), top + height + BAND_GAP, -heading);
+                (band.end, (edge - heading * COLUMN_GAP).max(MARGIN), top + height + BAND_GAP, -heading);
         }
         self.size[1] = top - BAND_GAP + MARGIN / 2.0;
+    }
+
+    /// Puts the spots of a column below each other, from `y` down.
+    fn stack(&mut self, column: &[usize], x: f64, mut y: f64, width: f64, heading: f64) {
+        for &spot in column {
+            let size = self.spots[spot].size;
+            // A lane is as wide as its column.
+            let size = if size[0] == 0.0 { [width, 0.0] } else { size };
+            self.spots[spot] = Spot { x, y: y + size[1] / 2.0, size, heading };
+            y += size[1] + ROW_GAP;
+        }
     }
 }

@@ -27,10 +27,12 @@ pub fn page(run: &Run) -> String {
         _ => String::new(),
     };
     format!(
-        "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
+        "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
+         <meta name=\"viewport\" content=\"width=device-width\">\n\
          <title>Tandem: estimate for {board}</title>\n<style>{style}</style>\n<body>\n<h1>{headline}</h1>\n\
          <p class=\"aside\">Every figure is an estimate by Tandem's pipeline model, not a measurement.</p>\n{finding}\n\
-         <h2>Dataflow</h2>\n<div class=\"pane\" id=\"graph\">{graph}</div>\n{kernels}{channels}{sources}<script>{script}</script>\n</body></html>\n",
+         <h2>Dataflow</h2>\n<div class=\"pane\" id=\"graph\">{graph}</div>\n\
+         {kernels}{channels}{sources}<script>{script}</script>\n</body></html>\n",
         board = escape(&report.board),
         style = include_str!("page.css"),
         headline = escape(&text::headline(report)),
@@ -73,10 +75,15 @@ fn row(mark: Mark, cells: &[String], chart: &str) -> String {
 fn table(report: &Report, id: &str, heading: &[&str], rows: Vec<String>) -> String {
     let heading: String = heading.iter().map(|name| format!("<th>{name}</th>")).collect();
     let filter = (rows.len() > ROWS_IN_ORDER).then(|| {
-        format!("<p class=\"aside\"><input type=\"search\" placeholder=\"Filter by name\" data-for=\"{id}\"> {} {id}, those that matter most first</p>\n", rows.len())
+        format!(
+            "<p class=\"aside\"><input type=\"search\" placeholder=\"Filter by name\" data-for=\"{id}\"> \
+             {} {id}, those that matter most first</p>\n",
+            rows.len()
+        )
     });
     format!(
-        "{}<div class=\"pane\"><table id=\"{id}\"><thead><tr>{heading}<th class=\"axis\"><span>cycle 0</span>{}</th></tr></thead>\n<tbody>{}</tbody></table></div>\n",
+        "{}<div class=\"pane\"><table id=\"{id}\"><thead><tr>{heading}\
+         <th class=\"axis\"><span>cycle 0</span>{}</th></tr></thead>\n<tbody>{}</tbody></table></div>\n",
         filter.unwrap_or_default(),
         count(report.cycles),
         rows.concat()
@@ -89,7 +96,7 @@ fn kernels(run: &Run) -> String {
         let kernel = &run.report.kernels[index];
         // Each layer covers the lower part of the one before it.
         let layer = |layer: usize| {
-            let above = |waits: &[u64; 4]| waits[3] + waits[..layer].iter().sum::<u64>();
+            let above = |[stalls @ .., idle]: &[u64; 4]| idle + stalls[..layer].iter().sum::<u64>();
             area(CLASSES[layer], run.waits[index].iter().map(|waits| 1.0 - above(waits) as f64 / run.step as f64))
         };
         row(
@@ -123,7 +130,8 @@ fn channels(run: &Run) -> String {
         if text::has_inexact_depths(&run.report) { format!(" Here {}.", text::INEXACT_DEPTHS) } else { String::new() };
     format!(
         "<h2>Channels <span class=\"legend\"><i class=\"fill\"></i>fill, as a share of the depth</span></h2>\n{}\
-         <p class=\"aside\">With the other depths unchanged, the run finishes from the min depth on, and gains nothing beyond the best.{caveat}</p>\n",
+         <p class=\"aside\">With the other depths unchanged, the run finishes from the min depth on, \
+         and gains nothing beyond the best.{caveat}</p>\n",
         table(&run.report, "channels", &text::CHANNEL_HEADING, rows)
     )
 }

@@ -17,11 +17,13 @@ const STYLE: &str = "\
 .design .deadlock rect{fill:#fde0e0;stroke:#c22222;stroke-width:2.5}\
 .design .arrow{fill:none;stroke:#7b8696;stroke-width:1.3}";
 
-/// Makes text safe in HTML and SVG, also within an attribute. XML has no way to hold control characters.
+/// Makes text safe in HTML and SVG, also within an attribute. XML has no way to hold control characters,
+/// nor the last two of the basic plane.
 pub fn escape(text: &str) -> String {
     let safe = |c: char| match c {
         '<' | '>' | '&' | '"' | '\'' => format!("&#{};", c as u32),
-        _ if c.is_control() && !matches!(c, '\n' | '\t') => "\u{fffd}".to_owned(),
+        '\n' | '\t' => c.to_string(),
+        _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => "\u{fffd}".to_owned(),
         _ => c.to_string(),
     };
     text.chars().map(safe).collect()
@@ -54,8 +56,10 @@ impl Item {
         let [name, detail] = self.lines().map(|line| escape(&line));
         let baseline = y + if detail.is_empty() { 4.0 } else { -2.0 };
         format!(
-            "<g class=\"{kind} {}\"><title>{}</title><rect x=\"{}\" y=\"{}\" width=\"{width}\" height=\"{height}\" rx=\"{corner}\"/>\
-             <text x=\"{x}\" y=\"{baseline}\">{name}</text><text class=\"detail\" x=\"{x}\" y=\"{}\">{detail}</text></g>\n",
+            "<g class=\"{kind} {}\"><title>{}</title>\
+             <rect x=\"{}\" y=\"{}\" width=\"{width}\" height=\"{height}\" rx=\"{corner}\"/>\
+             <text x=\"{x}\" y=\"{baseline}\">{name}</text>\
+             <text class=\"detail\" x=\"{x}\" y=\"{}\">{detail}</text></g>\n",
             self.mark.name(),
             escape(&self.name),
             x - width / 2.0,
@@ -92,16 +96,20 @@ pub fn svg(diagram: &Diagram) -> String {
         .map(|(route, is_turned)| arrow(&Vec::from_iter(route.iter().map(|&spot| spots[spot])), *is_turned));
     let body: String = arrows.chain(diagram.items.iter().zip(&spots).map(|(item, &spot)| item.draw(spot))).collect();
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"design\" width=\"{width}\" height=\"{height}\" style=\"background:#fff\">\n\
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"design\" \
+         width=\"{width}\" height=\"{height}\" style=\"background:#fff\">\n\
          <style>{STYLE}</style>\n\
-         <marker id=\"head\" viewBox=\"0 0 8 8\" refX=\"8\" refY=\"4\" markerWidth=\"6\" markerHeight=\"6\" orient=\"auto-start-reverse\">\
+         <marker id=\"head\" viewBox=\"0 0 8 8\" refX=\"8\" refY=\"4\" markerWidth=\"6\" markerHeight=\"6\" \
+         orient=\"auto-start-reverse\">\
          <path d=\"M0 0L8 4L0 8z\" fill=\"#7b8696\"/></marker>\n{body}</svg>\n"
     )
 }
 
 pub fn dot(diagram: &Diagram) -> String {
     // Graphviz reads entities in plain labels too.
-    let quote = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    let quote = |text: &str| {
+        text.replace(char::is_control, "\u{fffd}").replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+    };
     let node = |(index, Item { is_kernel, name, detail, .. }): (usize, &Item)| {
         let label = if detail.is_empty() { quote(name) } else { format!("{}\\n{}", quote(name), quote(detail)) };
         format!("    n{index} [label=\"{label}\", shape={}];\n", if *is_kernel { "box" } else { "ellipse" })

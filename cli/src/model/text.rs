@@ -10,7 +10,7 @@ pub fn count(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }
 
-pub fn duration(seconds: f64) -> String {
+fn duration(seconds: f64) -> String {
     let (scale, unit) =
         [(1.0, "s"), (1e3, "ms")].into_iter().find(|unit| seconds * unit.0 >= 1.0).unwrap_or((1e6, "µs"));
     format!("{:.3} {unit}", seconds * scale)
@@ -39,7 +39,7 @@ pub fn traits(each: &Loop) -> Vec<String> {
     flags.chain(each.interleaving.map(|ways| format!("interleaves {ways}"))).collect()
 }
 
-pub fn operation(hop: &Hop) -> String {
+fn operation(hop: &Hop) -> String {
     let times = if hop.count > 1 { format!("{} x ", hop.count) } else { String::new() };
     match hop.cycles {
         0.0 => format!("{times}{}", hop.operation),

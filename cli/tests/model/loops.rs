@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{Project, own_file};
 
-fn loops(project: &Project, board: &str) -> Vec<Value> {
+pub fn loops(project: &Project, board: &str) -> Vec<Value> {
     let (succeeded, stdout, stderr) = project.tandem(&["report", "k.cl", "--board", board, "--json"]);
     assert!(succeeded, "{stderr}");
     serde_json::from_str::<Value>(&stdout).unwrap()["loops"].as_array().unwrap().clone()
@@ -49,7 +49,7 @@ fn the_vendors_rules_hold() {
     assert!(check_comments("rules.cl", |got, expected| got == expected) > 40);
 }
 
-const SUM: &str = "kernel void sum(global const double *restrict in, global double *restrict out, int n) {
+pub const SUM: &str = "kernel void sum(global const double *restrict in, global double *restrict out, int n) {
     double sum = 0;
     for (int i = 0; i < n; i++)
         sum += in[i] * SCALE;
@@ -74,16 +74,6 @@ fn spirv_and_binaries_are_read() {
     for (file, part) in [("sycl/dataflow.spv", "kernel Consumer"), ("format-1/channels.aocx", "Estimates")] {
         let (succeeded, stdout, stderr) = Project::with("").tandem(&["report", samples.join(file).to_str().unwrap()]);
         assert!(succeeded && stdout.contains(part), "{stdout}{stderr}");
-    }
-}
-
-#[test]
-fn a_board_file_of_version_1_is_read_however_it_was_saved() {
-    let project = Project::with(&SUM.replace("SCALE", "2"));
-    let sample = std::fs::read_to_string(own_file("samples/board-1.ron")).unwrap();
-    for text in [sample.clone(), format!("\u{feff}{}", sample.replace('\n', "\r\n"))] {
-        project.write("my board.ron", &text);
-        assert_eq!(loops(&project, "my board.ron")[0]["ii"], 9);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The pipeline model, through `tandem report`, `tandem graph` and timed runs of `tandem sim`.
 
+mod formats;
 mod loops;
 mod page;
 mod timed;

@@ -110,6 +110,7 @@ fn names_stay_text() {
     let mut module = (*program.executables().unwrap()[0].module).clone();
     module.channels.values_mut().for_each(|channel| channel.name = NAME.to_owned());
     module.kernels[0].label = Some(NAME.to_owned());
+    module.kernels[1].label = Some("get\0\u{ffff}".to_owned());
     std::fs::write(
         project.0.path().join("k.aocx"),
         tandem_runtime::binary::encode(tandem_runtime::binary::Stage::Executable, &module),
@@ -120,7 +121,7 @@ fn names_stay_text() {
         project.time("a10", "", r#"(kernel: "put", source: "k.aocx"), (kernel: "get", source: "k.aocx")"#);
     assert_eq!([&report["kernels"][0]["name"], &report["channels"][0]["name"]], [NAME; 2]);
     let seen = look(&project);
-    assert_eq!(seen["names"], json!([NAME, "get", NAME]));
+    assert_eq!(seen["names"], json!([NAME, "get\u{fffd}\u{fffd}", NAME]));
     assert!(seen["source"].as_str().unwrap().contains("</td><img src=x>"));
 
     let svg = project.tandem(&["graph", "k.aocx"]).1;

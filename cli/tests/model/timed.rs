@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Project, assert_near, named, own_file};
+use crate::{Project, assert_near, named};
 
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
@@ -58,7 +58,7 @@ fn published_ratios_of_run_times_are_met_within_a_twentieth() {
     }
 }
 
-fn fork_join(bypass: u64, count: u64) -> (Value, String) {
+pub fn fork_join(bypass: u64, count: u64) -> (Value, String) {
     let launches = format!(
         r#"(kernel: "fork", args: [{count}]), (kernel: "root", args: [{count}]), (kernel: "join", args: ["one", {count}])"#
     );
@@ -134,22 +134,4 @@ fn a_reader_that_starts_late_needs_a_channel_that_holds_everything() {
     assert!(project.tandem(&["sim", "bench.ron", "--max-cycles", "600"]).0);
     let (succeeded, stdout, _) = project.tandem(&["sim", "bench.ron", "--max-cycles", "599"]);
     assert!(!succeeded && stdout.contains("an estimated 600 cycles, above 599"), "{stdout}");
-}
-
-/// Whether each field of `old` is in `new`, with the same type.
-fn keeps_fields(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().all(|(name, old)| new.get(name).is_some_and(|new| keeps_fields(new, old)))
-        }
-        (Value::Array(new), Value::Array(old)) => new.iter().zip(old).all(|(new, old)| keeps_fields(new, old)),
-        _ => std::mem::discriminant(new) == std::mem::discriminant(old),
-    }
-}
-
-#[test]
-fn a_report_has_every_field_of_version_1() {
-    let sample = serde_json::from_slice(&std::fs::read(own_file("samples/report-1.json")).unwrap()).unwrap();
-    let (report, _) = fork_join(4, 100);
-    assert!(keeps_fields(&report, &sample) && report["version"] == 1, "{report}");
 }
