@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use opencl_sys as cl;
-use tandem_runtime::{Code, Command, Result, bail, ensure};
+use tandem_runtime::{Code, Command, Result, bail, ensure, error};
 
 use super::context::Context;
 use super::device::{self, Device};
@@ -13,14 +13,22 @@ use crate::ffi::{self, Address, In};
 use crate::handle::{Handle, Raw, Ref};
 use crate::info::Info;
 
-/// Write combining, and a first placement on the device or on the host.
-const ALLOCATION_FLAGS: u64 = 0b111;
-
 #[derive(Clone)]
 pub struct Allocation {
     kind: u32,
     device: Option<Ref<Device>>,
     flags: u64,
+}
+
+/// Only shared memory has a first placement, and only one.
+fn suits(kind: u32, flags: u64) -> bool {
+    match flags & !cl::CL_MEM_ALLOC_WRITE_COMBINED_INTEL {
+        0 => true,
+        cl::CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL | cl::CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL => {
+            kind == cl::CL_MEM_TYPE_SHARED_INTEL
+        }
+        _ => false,
+    }
 }
 
 fn allocate(
@@ -35,12 +43,17 @@ fn allocate(
     let mut flags = 0;
     for (name, value) in ffi::properties(properties.terminated(2), Code::InvalidProperty)? {
         match name {
-            cl::CL_MEM_ALLOC_FLAGS_INTEL if value & !ALLOCATION_FLAGS == 0 => flags = value,
+            cl::CL_MEM_ALLOC_FLAGS_INTEL if suits(kind, value) => flags = value,
             _ if memory::PLACEMENT.contains(&name) => {}
             _ => bail!(InvalidProperty, "property {name:#x} with the value {value:#x} is not supported"),
         }
     }
-    let address = svm::allocate_in(context, size, align)?;
+    let address = svm::allocate_in(context, size, align).map_err(|error| match error.code {
+        // These calls make no memory object, and so have other codes for it.
+        Code::MemObjectAllocationFailure if kind == cl::CL_MEM_TYPE_HOST_INTEL => error!(OutOfHostMemory, "{error}"),
+        Code::MemObjectAllocationFailure => error!(OutOfResources, "{error}"),
+        _ => error,
+    })?;
     context.unified.lock().insert(address as usize, Allocation { kind, device, flags });
     Ok(address)
 }

@@ -199,3 +199,18 @@ fn unified_memory_is_forgotten_however_it_is_freed() {
         call!(clSVMFree(host.context, shared));
     }
 }
+
+#[test]
+fn only_shared_memory_has_a_first_placement() {
+    let host = Host::cpu();
+    let code = |function, flags| {
+        let allocate: extern "C" fn(Handle, Handle, &[u64; 3], usize, u32, &mut i32) -> Handle =
+            host.extension(function);
+        let mut code = 0;
+        allocate(host.context, host.device, &[cl::CL_MEM_ALLOC_FLAGS_INTEL, flags, 0], 4, 0, &mut code);
+        code
+    };
+    let (flags, refused) = ([0b001, 0b010, 0b101, 0b110], cl::CL_INVALID_PROPERTY);
+    assert_eq!(flags.map(|flags| code(c"clSharedMemAllocINTEL", flags)), [0, 0, 0, refused]);
+    assert_eq!(flags.map(|flags| code(c"clDeviceMemAllocINTEL", flags)), [0, refused, refused, refused]);
+}

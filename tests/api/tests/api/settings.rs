@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use opencl_sys as cl;
 
-use crate::host::{Arg, Host, eventually, kernel, launch, wait};
+use crate::host::{Arg, Handle, Host, eventually, kernel, launch, wait};
 use crate::programs::link;
 use crate::tools::{assert_has, fail, folder, rerun_with, succeed, tool};
 
@@ -196,6 +196,14 @@ fn forced_memory_sizes_are_reported_and_enforced() {
     let first = allocate(2 << 20).unwrap();
     assert_eq!([allocate(2 << 20 | 1), allocate(2 << 20)], [cl::CL_INVALID_BUFFER_SIZE, -4].map(Err));
     assert_eq!(create!(clCreatePipe(host.context, 0, 1024, 2048, null())), Err(cl::CL_MEM_OBJECT_ALLOCATION_FAILURE));
+    let on_host: extern "C" fn(Handle, *const u64, usize, u32, &mut i32) -> Handle =
+        host.extension(c"clHostMemAllocINTEL");
+    let on_device: extern "C" fn(Handle, Handle, *const u64, usize, u32, &mut i32) -> Handle =
+        host.extension(c"clDeviceMemAllocINTEL");
+    let mut codes = [0; 2];
+    on_host(host.context, null(), 2 << 20, 0, &mut codes[0]);
+    on_device(host.context, host.device, null(), 2 << 20, 0, &mut codes[1]);
+    assert_eq!(codes, [cl::CL_OUT_OF_HOST_MEMORY, cl::CL_OUT_OF_RESOURCES]);
     check!(clReleaseMemObject(first));
     assert!(allocate(2 << 20).is_ok());
     let uses = kernel(host.build("kernel void k(local char *x) { x[(1 << 20) - 1] = 1; }"), "k", &[]);
