@@ -5,8 +5,8 @@
 use opencl_sys::cl_icd::_cl_icd_dispatch;
 
 use crate::api::{
-    build, context, device, device_info, event, host_access, image, image_transfer, kernel, kernel_info, launch,
-    memory, partition, pipe, platform, program, queue, sampler, svm, transfer, usm,
+    build, context, device, device_info, event, host_access, image, image_creation, image_transfer, kernel,
+    kernel_info, launch, memory, partition, pipe, platform, program, queue, sampler, svm, transfer, usm,
 };
 use crate::export::export;
 use crate::handle::{Raw, release, retain};
@@ -50,10 +50,10 @@ pub fn table() -> &'static _cl_icd_dispatch {
             clCreateUserEvent: Create, event::create_user;
             clSetUserEventStatus: Status, event::set_user_status;
             clGetSupportedImageFormats: Status, image::supported_formats;
-            clCreateImage: Create, image::create;
-            clCreateImage2D: Create, image::create_plane;
-            clCreateImage3D: Create, image::create_volume;
-            clCreateImageWithProperties: Create, image::create_with_properties;
+            clCreateImage: Create, image_creation::create;
+            clCreateImage2D: Create, image_creation::create_plane;
+            clCreateImage3D: Create, image_creation::create_volume;
+            clCreateImageWithProperties: Create, image_creation::create_with_properties;
             clGetImageInfo: Query, image::info;
             clEnqueueReadImage: Enqueue, image_transfer::read;
             clEnqueueWriteImage: Enqueue, image_transfer::write;

@@ -10,6 +10,7 @@ pub mod device_info;
 pub mod event;
 pub mod host_access;
 pub mod image;
+pub mod image_creation;
 pub mod image_transfer;
 pub mod kernel;
 pub mod kernel_info;
