@@ -135,6 +135,14 @@ fn a_mistake_is_shown_with_its_line() {
 }
 
 #[test]
+fn a_file_that_is_no_testbench_is_named_for_what_it_is() {
+    let project = Project::new();
+    expect(sim(&project.0.path().join("k.cl"), &[]), false, &["k.cl is a design, not a testbench"]);
+    let utf16 = Vec::from_iter(SCALE.encode_utf16().flat_map(u16::to_le_bytes));
+    expect(project.sim(utf16, &[]), false, &["not UTF-8 text"]);
+}
+
+#[test]
 fn schedules_expose_a_race_and_each_seed_repeats() {
     let bench = r#"(source: "k.cl", buffers: {"out": (type: int, data: Zeros(16))},
         launches: [(kernel: "left"), (kernel: "right"), (kernel: "merge", args: ["out"])], outputs: [Print("out")])"#;

@@ -9,8 +9,9 @@ use tandem_ir::Module;
 use tandem_runtime::device::Device;
 use tandem_runtime::settings::DepthMode;
 
-use super::{VERSION, compile, has_extension, library, link_to};
-use crate::{print, source};
+use super::{VERSION, compile, library, link_to};
+use crate::print;
+use crate::source::{self, has_extension};
 
 const HELP: &str = "\
 Usage: aoc -march=emulator [OPTIONS] FILE.cl...

@@ -10,8 +10,8 @@ use tandem_ir::Module;
 use tandem_runtime::binary;
 use tandem_runtime::device::Device;
 
-use super::{compile, has_extension};
-use crate::source;
+use super::compile;
+use crate::source::{self, has_extension};
 
 /// The models that an RTL specification names.
 fn model_files(specification: &Path) -> Result<BTreeSet<PathBuf>> {

@@ -50,7 +50,3 @@ fn link_to(output: &Path, modules: &[Arc<Module>], library: bool, device: &Arc<d
     };
     write().with_context(|| format!("cannot write {}", output.display()))
 }
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|extension| extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-}

@@ -11,9 +11,10 @@ use tandem_runtime::settings;
 use tandem_shim::CORE_FILE;
 
 use super::layout::Prefix;
-use super::loader::{Entry, Handle, Provider, SYSTEM_VENDORS};
+use super::loader::{Handle, Provider};
 use super::sycl::{self, AllowList};
 use super::trial::Platform;
+use super::vendors::{Entry, SYSTEM_VENDORS};
 use super::{libraries, variable};
 use crate::print;
 

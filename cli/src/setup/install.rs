@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 
 use super::layout::{Content, Files, Prefix, Registration};
 use super::ledger::{Ledger, exists};
-use super::loader::SYSTEM_VENDORS;
+use super::vendors::SYSTEM_VENDORS;
 use super::{shell, variable};
 use crate::print;
 

@@ -10,6 +10,7 @@ mod loader;
 pub mod shell;
 mod sycl;
 mod trial;
+mod vendors;
 
 /// An empty variable counts as unset.
 fn variable(name: &str) -> Option<std::ffi::OsString> {

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use ron::extensions::Extensions;
 use ron::value::RawValue;
 use serde::{Deserialize, Deserializer, de};
 use tandem_runtime::settings::DepthMode;
 
 use super::array::{Element, Number};
+use crate::source;
 use crate::versioned::{self, Version};
 
 const VERSION: u32 = 1;
@@ -209,7 +210,11 @@ pub struct File {
 
 impl File {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::new(path, &crate::source::read(path)?))
+        let (bytes, name) = (source::read(path)?, path.display());
+        let is_design = source::has_extension(path, &["cl", "spv", "aocx"]);
+        ensure!(!is_design, "{name} is a design, not a testbench: write a .ron file that names it as its `source`");
+        ensure!(!bytes.contains(&0), "{name} is not UTF-8 text; save it as that");
+        Ok(Self::new(path, &bytes))
     }
 
     pub fn new(path: &Path, bytes: &[u8]) -> Self {

@@ -9,7 +9,7 @@ use super::bench::{Data, File};
 use super::npy;
 
 pub fn is_npy(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+    crate::source::has_extension(path, &["npy"])
 }
 
 /// A `.npy` file keeps its own type of element.

@@ -118,11 +118,16 @@ pub fn devices(text: &str) -> Parsed<Vec<DeviceKind>> {
 }
 
 fn items(text: &str) -> impl Iterator<Item = &str> {
-    text.split([',', ';', '|', ' ']).filter(|item| !item.is_empty())
+    text.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|item| !item.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn lists_take_any_blank_between_their_items() {
+        assert_eq!(super::group_size("16,\u{a0}8\t2"), Ok(vec![16, 8, 2]));
+    }
+
     #[test]
     fn sizes_take_any_of_the_units() {
         for (text, bytes) in [("7", 7), ("7B", 7), ("2k", 2048), ("2 KB", 2048), ("3Mb", 3 << 20), ("1G", 1 << 30)] {
