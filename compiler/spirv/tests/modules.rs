@@ -51,6 +51,26 @@ fn specialization_constants_reach_expressions_and_array_lengths() {
 }
 
 #[test]
+fn a_constant_step_counts_in_the_type_of_its_result() {
+    use spirv::Op as S;
+    let global = spirv::StorageClass::CrossWorkgroup as u32;
+    let module = assemble(&[
+        (S::TypeInt, &[1, 8, 0]),
+        (S::Constant, &[1, 2, 24]),
+        (S::TypeArray, &[3, 1, 2]),
+        (S::TypePointer, &[4, global, 3]),
+        (S::TypePointer, &[5, global, 1]),
+        (S::TypePointer, &[6, global, 5]),
+        (S::Variable, &[4, 7, global]),
+        (S::SpecConstantOp, &[5, 8, S::PtrAccessChain as u32, 7, 2]),
+        (S::Variable, &[6, 9, global, 8]),
+    ]);
+    let module = translate(&module, &[]).unwrap();
+    let pointer = module.globals.values().last().unwrap();
+    assert_eq!((&pointer.init[..], pointer.relocations.len()), (&24u64.to_le_bytes()[..], 1));
+}
+
+#[test]
 fn damage_is_reported_at_a_place_in_the_module() {
     let mut rng = fastrand::Rng::with_seed(1);
     let rounds = std::env::var("TANDEM_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());

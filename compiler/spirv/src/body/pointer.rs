@@ -21,8 +21,8 @@ impl Writer<'_> {
         let Kind::Pointer(..) = operation.ty.kind else { return Ok(None) };
         Ok(Some(match operation.op {
             Spv::Variable => (self.variable(operation)?, Space::Private),
-            Spv::AccessChain | Spv::InBoundsAccessChain => self.access_chain(operation.args, false)?,
-            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => self.access_chain(operation.args, true)?,
+            Spv::AccessChain | Spv::InBoundsAccessChain => self.access_chain(operation, false)?,
+            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => self.access_chain(operation, true)?,
             Spv::Bitcast
             | Spv::CopyObject
             | Spv::PtrCastToGeneric
@@ -70,10 +70,11 @@ impl Writer<'_> {
     }
 
     /// If `steps` is set, the first index counts whole objects.
-    fn access_chain(&mut self, operands: &[u32], steps: bool) -> Result<(Value, Space)> {
-        let ([base], indices) = split(operands)?;
+    fn access_chain(&mut self, operation: &Operation, steps: bool) -> Result<(Value, Space)> {
+        let ([base], indices) = split(operation.args)?;
         let (mut address, base) = self.pointer(base)?;
-        let mut ty = self.declarations.pointee(&base.ty)?;
+        // With a step alone the two types should agree. In constants, DPC++ 2024 gets only the result's right.
+        let mut ty = self.declarations.pointee(if steps && indices.len() == 1 { &operation.ty } else { &base.ty })?;
         for (position, &index) in indices.iter().enumerate() {
             ty = match &ty.kind {
                 _ if steps && position == 0 => ty.clone(),
