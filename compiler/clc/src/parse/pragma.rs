@@ -49,33 +49,30 @@ impl<'a> Parser<'a, '_, '_> {
     /// Obeys a pragma that holds for what follows. A malformed one only gets a warning, as in Clang.
     fn setting(&mut self, name: Token<'a>) {
         let words: Vec<_> = self.rest_of_pragma().iter().map(|token| token.text).collect();
-        let understood = match (name.text, words.strip_suffix(&[";"]).unwrap_or(&words)) {
-            ("FP_CONTRACT", [state]) => self.set_contraction(state),
-            ("pack", ["(", inside @ .., ")"]) => self.set_packing(inside),
-            _ => None,
+        let words = words.strip_suffix(&[";"]).unwrap_or(&words);
+        let (understood, takes) = match name.text {
+            "pack" => (self.set_packing(words), "`push`, `pop`, 1, 2, 4, 8 or 16 in brackets"),
+            _ => (self.set_contraction(words), "`ON`, `OFF` or `DEFAULT`"),
         };
         if understood.is_none() {
-            let takes = if name.text == "pack" {
-                "`push`, `pop`, 1, 2, 4, 8 or 16 in brackets"
-            } else {
-                "`ON`, `OFF` or `DEFAULT`"
-            };
             self.check.log.warn(name.span, format!("this pragma is ignored: `{}` takes {takes}", name.text));
         }
     }
 
-    fn set_contraction(&mut self, state: &str) -> Option<()> {
-        self.check.contracts = match state {
-            "ON" | "on" | "DEFAULT" => true,
-            "OFF" | "off" => false,
+    fn set_contraction(&mut self, words: &[&str]) -> Option<()> {
+        self.check.contracts = match words {
+            ["ON" | "on" | "DEFAULT"] => true,
+            ["OFF" | "off"] => false,
             _ => return None,
         };
         Some(())
     }
 
-    /// The inside of `pack()`, `pack(n)`, or `pack(push, label, n)` or `pack(pop, label, n)` with any part left out.
-    fn set_packing(&mut self, inside: &[&'a str]) -> Option<()> {
+    /// What follows the name in `pack()`, `pack(n)`, or `pack(push, label, n)` or `pack(pop, label, n)` with any part left out.
+    fn set_packing(&mut self, words: &[&'a str]) -> Option<()> {
+        let ["(", inside @ .., ")"] = words else { return None };
         let mut words: Vec<_> = inside.iter().copied().filter(|&word| word != ",").collect();
+        // `None` leaves the packing alone, and `Some(None)` ends it.
         let packing = match words.pop_if(|word| word.starts_with(|first: char| first.is_ascii_digit())) {
             Some("0") => Some(None),
             Some(bytes @ ("1" | "2" | "4" | "8" | "16")) => Some(bytes.parse().ok()),

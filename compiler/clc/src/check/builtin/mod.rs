@@ -130,9 +130,8 @@ fn deduce(signature: &Signature, args: &[Expr]) -> Option<Shape> {
     let accepted = |shape: &Shape| signature.accepts(*shape);
     if signature.params.contains(&Role::Pointer) {
         // A pointer to anything else is taken as one to the operand's type, as Clang does.
-        return target_in(Role::Pointer)
-            .filter(accepted)
-            .or_else(|| types_in(Role::Generic).next()?.shape().filter(accepted));
+        let operands = types_in(Role::Generic).filter_map(Type::shape);
+        return target_in(Role::Pointer).into_iter().chain(operands).find(accepted);
     }
     if let Some(vector) = types_in(Role::Generic).find(|ty| ty.is_vector()) {
         return vector.shape().filter(accepted);
