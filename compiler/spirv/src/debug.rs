@@ -102,8 +102,9 @@ impl DebugInfo<'_> {
         }
     }
 
-    /// The innermost call in the user's code. A scope is `[scope, call]` and a call `[line, column, scope, outer call]`,
-    /// but only one flavour has the column. A function has its source at 2, and a block at 0.
+    /// The innermost call in the user's code. A scope is `[scope, call]` and a call
+    /// `[line, column, scope, outer call]`, but only one flavour has the column. A function has its source at 2, and
+    /// a block at 0.
     fn inlined_at(&self, scope: Record) -> Option<Pos> {
         let extra = usize::from(scope.flavour == Flavour::Columns);
         let calls = std::iter::successors(self.operand(scope, 1), |&call| self.operand(call, 2 + extra));

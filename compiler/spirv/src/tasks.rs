@@ -4,8 +4,7 @@
 //! results into another. It has as many copies as the program may have sequences of it at once. Creating a sequence
 //! claims a free copy, by writing the object's address into a table.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, btree_map, hash_map};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -88,7 +87,7 @@ impl Tasks {
         module: &mut Module,
     ) -> Result {
         let id = started(declarations, creation).ok_or("an operand is missing")?;
-        if let Entry::Vacant(new) = self.all.entry(id) {
+        if let btree_map::Entry::Vacant(new) = self.all.entry(id) {
             let entries = self.entry_count..self.entry_count + census.copies(id, |site| site.is_sequence);
             self.entry_count = entries.end;
             new.insert(Task::new(declarations, declarations.function(id)?, entries, module)?);
@@ -139,9 +138,9 @@ impl Census {
         while let Some((function, has_callers_counted)) = work.pop() {
             if has_callers_counted {
                 census.counts.insert(function, census.copies(function, |_| true).max(1));
-            } else if !census.counts.contains_key(&function) {
+            } else if let hash_map::Entry::Vacant(unseen) = census.counts.entry(function) {
                 // This stands in for the count in a recursion, which a later stage reports.
-                census.counts.insert(function, 1);
+                unseen.insert(1);
                 work.push((function, true));
                 work.extend(census.sites.get(&function).into_iter().flatten().map(|site| (site.caller, false)));
             }

@@ -132,7 +132,7 @@ impl Emitter<'_> {
         [below, above].map(|[inside, outside]| code.binary(BinaryOp::Or, inside, outside))
     }
 
-    /// Steps to the neighbouring float if the nearest lies on the wrong side. Adding 1 to the bits moves away from zero.
+    /// Steps to the next float if the nearest lies on the wrong side. Adding 1 to the bits moves away from zero.
     fn correct(&mut self, nearest: Value, [is_below, is_above]: [Value; 2], rounding: Rounding) -> Value {
         let (bits, is_negative) = (self.bits(nearest), self.is_negative(nearest));
         let code = &mut self.code;

@@ -68,7 +68,7 @@ impl<'a> Parser<'a, '_, '_> {
         Some(())
     }
 
-    /// What follows the name in `pack()`, `pack(n)`, or `pack(push, label, n)` or `pack(pop, label, n)` with any part left out.
+    /// Takes `()`, `(n)`, `(push, label, n)` or `(pop, label, n)`, where the label and the number may be left out.
     fn set_packing(&mut self, words: &[&'a str]) -> Option<()> {
         let ["(", inside @ .., ")"] = words else { return None };
         let mut words: Vec<_> = inside.iter().copied().filter(|&word| word != ",").collect();

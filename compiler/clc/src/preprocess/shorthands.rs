@@ -34,7 +34,8 @@ pub fn find(name: &str) -> Option<(&'static [&'static str], &'static str)> {
         "__builtin_bitreverse32" => (
             X,
             "({ uint __v = __builtin_bswap32(x); __v = __v >> 4 & 0x0f0f0f0f | (__v & 0x0f0f0f0f) << 4; \
-             __v = __v >> 2 & 0x33333333 | (__v & 0x33333333) << 2; __v >> 1 & 0x55555555 | (__v & 0x55555555) << 1; })",
+             __v = __v >> 2 & 0x33333333 | (__v & 0x33333333) << 2; \
+             __v >> 1 & 0x55555555 | (__v & 0x55555555) << 1; })",
         ),
         "__builtin_bitreverse64" => {
             (X, "({ ulong __w = (x); upsample(__builtin_bitreverse32(__w), __builtin_bitreverse32(__w >> 32)); })")
