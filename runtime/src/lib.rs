@@ -14,6 +14,7 @@ mod error;
 mod event;
 mod front_end;
 mod host_access;
+mod imports;
 mod kernel;
 pub mod log;
 mod memory;

@@ -5,12 +5,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
-use tandem_ir::{Linkage, Module, Op};
+use tandem_ir::Module;
 
 use crate::binary::Stage;
 use crate::cache::Key;
 use crate::device::{Device, DeviceProgram};
-use crate::{Code, Error, Result, Spirv, ensure, error, front_end, os, settings};
+use crate::{Code, Error, Result, Spirv, ensure, error, front_end, imports, os, settings};
 
 /// What a program was created from.
 pub enum Origin {
@@ -178,7 +178,7 @@ impl Program {
 
     fn load(&self, device: &Arc<dyn Device>, module: &Module) -> Step<Executable> {
         os::guarded(|| {
-            let module = Arc::new(Key::of(&("built-ins", module)).remember(|| with_builtins(module.clone()))?);
+            let module = Arc::new(Key::of(&("built-ins", module)).remember(|| imports::resolve(module.clone()))?);
             Ok(Executable { device: device.clone(), loaded: device.load_into(module.clone(), self.family)?, module })
         })
         .map_err(Failure::Code)
@@ -242,28 +242,4 @@ fn link_stage(options: &str) -> Step<Stage> {
         Some(option) => Err(Failure::Options(format!("error: `{option}` is not an option of this link\n"))),
         None => Ok(if library { Stage::Library } else { Stage::Executable }),
     }
-}
-
-fn with_builtins(mut module: Module) -> std::result::Result<Module, String> {
-    tandem_builtins::link(&mut module);
-    check_imports(&module).map(|()| module)
-}
-
-/// Declaring what does not exist is harmless; using it is not.
-fn check_imports(module: &Module) -> std::result::Result<(), String> {
-    let mut missing = std::collections::BTreeMap::new();
-    for (function, node) in module.functions.values().flat_map(|f| f.values.values().map(move |node| (f, node))) {
-        let (name, linkage) = match node.op {
-            Op::Call(callee) => (&module.functions[callee].name, module.functions[callee].linkage),
-            Op::Global(global) => (&module.globals[global].name, module.globals[global].linkage),
-            _ => continue,
-        };
-        if linkage == Linkage::Import {
-            missing.entry(name).or_insert(if node.pos.is_none() { function.pos } else { node.pos });
-        }
-    }
-    let lines = missing
-        .iter()
-        .map(|(name, &pos)| format!("error: {}: `{name}` is used but never defined\n", module.locate(pos)));
-    if missing.is_empty() { Ok(()) } else { Err(lines.collect()) }
 }

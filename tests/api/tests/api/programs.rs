@@ -181,3 +181,18 @@ fn arguments_may_lie_in_a_packed_struct_and_have_any_size() {
     wait(task(host.queue(), kernel));
     assert_eq!(host.read(out), [7]);
 }
+
+#[test]
+fn only_what_a_kernel_can_reach_must_be_defined() {
+    const HEADER: &str = "int lost(int); extern constant int gone; constant int *constant link = &gone;\n";
+    for host in [Host::cpu(), Host::fpga()] {
+        let source =
+            |body| format!("{HEADER}int f() {{ return lost(gone); }}\nkernel void k(global int *x) {{ {body} }}");
+        for body in ["*x = 1;", "while (0) lost(2); *x = 1; return; f();"] {
+            assert_eq!(host.result(host.build(&source(body)), "k", 1, &[]), [1]);
+        }
+        let log = |body| host.try_build(host.source(&source(body)), "").unwrap_err().1;
+        assert_has(&log("*x = f();"), &[":2: `gone` is used but never defined", ":2: `lost` is used"]);
+        assert_has(&log("*x = *link;"), &[":1: `gone` is used"]);
+    }
+}
