@@ -104,9 +104,7 @@ pub fn split_at_barriers(
     let numbers = barriers.iter().copied().zip(1..).collect();
     let mut splitter =
         Splitter { func, item, barriers, numbers, live, homes, kept: FxHashMap::default(), handoffs: Vec::new() };
-    for value in splitter.live.concat() {
-        splitter.keep(value, vars[&value], is_uniform(value), items);
-    }
+    splitter.place_live_values(&vars, is_uniform, items);
     let count = splitter.barriers.len() + 1;
     let mut add = |bytes: u64| splitter.func.slots.push(SlotData::temporary(bytes, 4));
     let (progress, states) = match (&divergence, turns) {
@@ -245,14 +243,35 @@ pub fn load_kept(b: &mut Builder, ty: Type, address: Value) -> Value {
 }
 
 impl Splitter<'_> {
-    fn keep(&mut self, value: Value, var: Var, is_uniform: bool, items: u64) {
-        self.kept.entry(value).or_insert_with(|| {
-            let (ty, copies) = (self.func.ty(value), if is_uniform { 1 } else { items });
-            let bytes = stored_type(ty).bytes();
-            let slot = self.func.slots.push(SlotData::temporary(u64::from(bytes) * copies, bytes));
-            self.handoffs.extend(is_uniform.then_some((slot, ty)));
-            Kept { var, slot, handoff: is_uniform.then(|| self.handoffs.len() - 1) }
-        });
+    /// Values that never wait at the same barrier share a place, which keeps a group's state small.
+    fn place_live_values(&mut self, vars: &FxHashMap<Value, Var>, is_uniform: impl Fn(Value) -> bool, items: u64) {
+        let mut last_barrier = FxHashMap::default();
+        for (barrier, live) in self.live.iter().enumerate() {
+            last_barrier.extend(live.iter().map(|&value| (value, barrier)));
+        }
+        let mut free = FxHashMap::<(Type, bool), Vec<Kept>>::default();
+        for barrier in 0..self.live.len() {
+            let live = self.live[barrier].clone();
+            let kind = |func: &Function, value: Value| (func.ty(value), is_uniform(value));
+            for &value in &live {
+                if !self.kept.contains_key(&value) {
+                    let (var, kind) = (vars[&value], kind(self.func, value));
+                    let reused = free.entry(kind).or_default().pop().map(|place| Kept { var, ..place });
+                    let place = reused.unwrap_or_else(|| self.new_place(var, kind, items));
+                    self.kept.insert(value, place);
+                }
+            }
+            for &value in live.iter().filter(|value| last_barrier[value] == barrier) {
+                free.entry(kind(self.func, value)).or_default().push(self.kept[&value]);
+            }
+        }
+    }
+
+    fn new_place(&mut self, var: Var, (ty, is_uniform): (Type, bool), items: u64) -> Kept {
+        let (bytes, copies) = (stored_type(ty).bytes(), if is_uniform { 1 } else { items });
+        let slot = self.func.slots.push(SlotData::temporary(u64::from(bytes) * copies, bytes));
+        self.handoffs.extend(is_uniform.then_some((slot, ty)));
+        Kept { var, slot, handoff: is_uniform.then(|| self.handoffs.len() - 1) }
     }
 
     /// The work-item's own element of an array.
