@@ -35,6 +35,8 @@ def cargo(*args: str) -> bytes:
         return subprocess.run(["cargo", *args, "--locked"], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
     except FileNotFoundError:
         sys.exit("Building Tandem needs Rust, but there is no `cargo` on the PATH: see https://rustup.rs")
+    except subprocess.CalledProcessError:
+        sys.exit(f"`cargo {args[0]}` failed; its message above says why")
 
 
 def workspace() -> tuple[str, Path]:
