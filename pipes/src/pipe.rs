@@ -75,16 +75,19 @@ impl Pipe {
     }
 
     /// The pipe that a ring belongs to.
+    #[inline]
     pub fn of(ring: Ring<'_>) -> Option<&Self> {
         // SAFETY: only `new` sets the pointer, to the pipe that owns the ring.
         unsafe { ring.header().pipe.load(Relaxed).cast::<Self>().as_ref() }
     }
 
+    #[inline]
     pub fn ring(&self) -> Ring<'_> {
         self.rings.get(0)
     }
 
     /// The pipe that a ring belongs to, if other threads may use that.
+    #[inline]
     pub fn shared(ring: Ring<'_>) -> Option<&Self> {
         Self::of(ring).filter(|pipe| pipe.shared.load(Relaxed))
     }

@@ -84,6 +84,7 @@ impl<'a> Ring<'a> {
         self.header().capacity.into()
     }
 
+    #[inline]
     pub fn packet_size(self) -> usize {
         self.header().packet_size as usize
     }
@@ -122,6 +123,7 @@ impl<'a> Ring<'a> {
     }
 
     /// How many packets could pass through this end now.
+    #[inline]
     pub fn available(self, end: End) -> u64 {
         match end {
             End::Read => self.fill(),
@@ -145,6 +147,7 @@ impl<'a> Ring<'a> {
     }
 
     /// Where the packet with this number lies.
+    #[inline]
     pub fn slot(self, number: u64) -> *mut u8 {
         let header = self.header();
         let offset = (number & u64::from(header.mask)) * u64::from(header.packet_size);
@@ -249,10 +252,12 @@ impl Rings {
         }
     }
 
+    #[inline]
     fn start(&self) -> usize {
         self.block.0.as_ptr() as usize + self.offset
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Ring<'_> {
         // SAFETY: `new` made a ring here.
         unsafe { Ring::at(self.start() + index.min(self.count) * self.stride) }

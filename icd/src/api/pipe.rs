@@ -1,5 +1,6 @@
 //! Pipe objects, and Intel's calls with which the host uses them.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use opencl_sys as cl;
@@ -91,14 +92,26 @@ pub fn info(pipe: Handle<Memory>, name: u32) -> Result<Info> {
     })
 }
 
+/// A thread that keeps failing is only waiting for a kernel, and may have the processor that the kernel needs.
+fn poll(windows: &Mutex<Windows>, transfer: impl FnOnce(&Windows) -> bool) -> bool {
+    const PATIENCE: u32 = 256;
+    thread_local!(static FAILURES: Cell<u32> = const { Cell::new(0) });
+    let moved = transfer(&windows.lock());
+    FAILURES.set(if moved { 0 } else { FAILURES.get().wrapping_add(1) });
+    if !moved && FAILURES.get().is_multiple_of(PATIENCE) {
+        std::thread::yield_now();
+    }
+    moved
+}
+
 pub fn read(pipe: Handle<Memory>, to: Address) -> Result {
     let (pipe, End::Read, windows) = pipe.get()?.host_pipe()? else {
         bail!(InvalidMemObject, "the host may only write this pipe")
     };
     let (to, mut packet) = (to.span(0, pipe.ring().packet_size())?, vec![0; pipe.ring().packet_size()]);
     // Another thread may be mapping the packets that it has just counted.
-    let _windows = windows.lock();
-    ensure!(pipe.transfer(End::Read, &mut packet), PipeEmpty, "the pipe is empty");
+    let moved = poll(windows, |_| pipe.transfer(End::Read, &mut packet));
+    ensure!(moved, PipeEmpty, "the pipe is empty");
     to.write(&packet);
     Ok(())
 }
@@ -107,9 +120,10 @@ pub fn write(pipe: Handle<Memory>, from: Address) -> Result {
     let (pipe, End::Write, windows) = pipe.get()?.host_pipe()? else {
         bail!(InvalidMemObject, "the host may only read this pipe")
     };
-    let (mut packet, windows) = (from.bytes(pipe.ring().packet_size())?.to_vec(), windows.lock());
-    let room = pipe.ring().available(End::Write) > windows.promised(pipe);
-    ensure!(room && pipe.transfer(End::Write, &mut packet), PipeFull, "the pipe is full");
+    let mut packet = from.bytes(pipe.ring().packet_size())?.to_vec();
+    let has_room = |windows: &Windows| pipe.ring().available(End::Write) > windows.promised(pipe);
+    let moved = poll(windows, |windows| has_room(windows) && pipe.transfer(End::Write, &mut packet));
+    ensure!(moved, PipeFull, "the pipe is full");
     Ok(())
 }
 

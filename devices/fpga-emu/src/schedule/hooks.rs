@@ -4,8 +4,10 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use tandem_pipes::{End, Pipe, Ring};
+use tandem_runtime::os;
 
 use super::stopwatch::{flush, poll};
 use super::task::Task;
@@ -14,6 +16,8 @@ use crate::lower::{Site, SiteKind};
 
 /// The outside may never make a kernel wait, so it gives way after this many transfers.
 const TRANSFERS_PER_TURN: u64 = 256;
+const GATHERING_PER_PACKET: Duration = Duration::from_nanos(100);
+const LARGEST_BATCH: u64 = 200;
 
 /// Kernels find hooks in a table in their task, so that their code holds no address and can be cached.
 #[derive(Clone, Copy)]
@@ -144,11 +148,22 @@ pub unsafe extern "C" fn transfer(task: &Task, ring: Ring, site: usize, packet: 
         }
         if outside.is_none() {
             block(task, ring, site);
-        } else {
+        } else if !let_packets_gather(task) {
             task.waits_at(site, ring.address());
             wait_in_vain(task, ring);
         }
     }
+}
+
+/// A kernel that follows another thread packet by packet slows both, as each packet takes cache lines from one core to
+/// the other. So it stays away for about twice as long as its last batch took to come. Says whether it did.
+fn let_packets_gather(task: &Task) -> bool {
+    let batch = task.works.get() - task.works_at_miss.replace(task.works.get());
+    let gathers = batch > 1 && task.engine().is_idle();
+    if gathers {
+        os::linger(GATHERING_PER_PACKET * batch.min(LARGEST_BATCH) as u32, || false);
+    }
+    gathers
 }
 
 /// `None` if both ends of the ring are kernels of this scheduler.

@@ -67,7 +67,7 @@ impl Slicer {
             return;
         }
         if self.started != roster.started {
-            // How often an idle scheduler woke up and drew numbers depends on timing, so each task starts a new sequence.
+            // How many numbers an idle scheduler drew depends on timing, so each task starts a new sequence.
             self.random = self.seed.map(|seed| fastrand::Rng::with_seed(seed ^ (roster.started as u64) << 40));
         }
         self.coach.start_over();

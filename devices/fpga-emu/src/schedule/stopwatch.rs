@@ -4,7 +4,7 @@
 //! cycle of the poll. When no kernel can go on, the earliest poll fails, as nothing can happen before it any more.
 
 use std::cell::{Cell, RefCell, UnsafeCell};
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,6 +18,14 @@ use crate::timing::Timing;
 /// Small enough to stay in the first cache.
 const LOG_STEPS: usize = 256;
 
+/// Within a cycle reads come first, as they may make room for writes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Poll {
+    cycle: u64,
+    end: End,
+    kernel: u32,
+}
+
 #[repr(C)]
 pub struct Stopwatch {
     /// Generated code writes a step at the cursor and moves it on, and calls [`flush`] when it is at the end.
@@ -25,8 +33,8 @@ pub struct Stopwatch {
     pub end: *mut Step,
     log: Box<UnsafeCell<[Step; LOG_STEPS]>>,
     pub timing: Arc<Timing>,
-    /// By cycle, end and kernel. Within a cycle reads come first, as they may make room for writes.
-    undecided: RefCell<BTreeMap<(u64, End, u32), *const Task>>,
+    /// In order. There are few, and new ones mostly belong at the back.
+    undecided: RefCell<VecDeque<(Poll, *const Task)>>,
     /// The steps before the last poll that waited.
     steps: Cell<u64>,
     /// By channel and end: polls succeed without asking until this many packets have passed.
@@ -67,7 +75,7 @@ impl Stopwatch {
     /// For when no task can run: the one whose poll must fail.
     pub fn refuse_earliest(&self) -> Option<&Task> {
         // SAFETY: tasks are withdrawn before they are dropped.
-        let task = unsafe { &*self.undecided.borrow_mut().pop_first()?.1 };
+        let task = unsafe { &*self.undecided.borrow_mut().pop_front()?.1 };
         task.unblock();
         Some(task)
     }
@@ -77,7 +85,7 @@ impl Stopwatch {
     }
 
     pub fn withdraw(&self, gone: impl Fn(*const Task) -> bool) {
-        self.undecided.borrow_mut().retain(|_, task| !gone(*task));
+        self.undecided.borrow_mut().retain(|&(_, task)| !gone(task));
     }
 
     /// For when a kernel is connected to its channels.
@@ -100,16 +108,18 @@ impl Stopwatch {
     }
 
     /// Lets others run. Says whether the poll was refused, rather than woken.
-    fn await_decision(&self, task: &Task, ring: Ring, key: (u64, End, u32), steps: u64) -> bool {
+    fn await_decision(&self, task: &Task, ring: Ring, poll: Poll, steps: u64) -> bool {
         if self.steps.replace(steps) == steps {
             task.engine().count_as_vain();
         }
-        self.undecided.borrow_mut().insert(key, task);
+        let place = self.undecided.borrow().partition_point(|(other, _)| *other < poll);
+        self.undecided.borrow_mut().insert(place, (poll, task));
         if ring.waiter().load(Relaxed).is_null() {
             task.block_on(ring);
         }
         task.engine().pass(task);
-        self.undecided.borrow_mut().remove(&key).is_none()
+        let mut undecided = self.undecided.borrow_mut();
+        undecided.binary_search_by_key(&poll, |&(other, _)| other).map(|place| undecided.remove(place)).is_err()
     }
 }
 
@@ -149,7 +159,8 @@ fn ask_timeline(task: &Task, ring: Ring, site: usize, mut cycles: u64, end: End)
             Answer::No => return Probe::NOT_DUE,
             Answer::Undecided(cycle) => {
                 task.waits_at(site, ring.address());
-                refused = stopwatch.await_decision(task, ring, (cycle, end, task.number), steps).then_some(cycle);
+                let poll = Poll { cycle, end, kernel: task.number };
+                refused = stopwatch.await_decision(task, ring, poll, steps).then_some(cycle);
             }
         }
     }

@@ -62,6 +62,8 @@ pub struct Task {
     pub cut_rings: RefCell<Vec<usize>>,
     /// Counts the times that the task was seen to achieve something, other than by blocking.
     pub works: Cell<u64>,
+    /// What `works` was when the outside last made it wait.
+    pub works_at_miss: Cell<u64>,
     /// The ring at which it last waited in vain, and all that had moved by then.
     pub arrival: Cell<(usize, u64)>,
     /// The addresses of the rings that it polls, if nothing else can end its polling.
@@ -121,6 +123,7 @@ impl Task {
             failure: Cell::new(None),
             resting: Cell::new(false),
             works: Cell::new(0),
+            works_at_miss: Cell::new(0),
             arrival: Cell::default(),
             circle: Cell::default(),
             stack,

@@ -28,9 +28,10 @@ impl Channel {
         self.report.peak.max(self.report.depth.min(self.fifo.fill()))
     }
 
-    /// Gives the cycle of the transfer.
+    /// Stalls the kernel until the channel lets it make the transfer.
     #[inline(always)]
-    pub fn transfer(&mut self, end: End, now: u64, stages: u64) -> u64 {
+    pub fn transfer(&mut self, kernel: &mut Kernel, end: End, stages: u64) {
+        let now = kernel.clock.now;
         let (packet, fifo) = (self.fifo.counts[end as usize], &mut self.fifo);
         if !fifo.is_decided(end) {
             // The other end is outside, and is taken to keep up.
@@ -44,9 +45,11 @@ impl Channel {
             *peak += 1;
         }
         let cycle = fifo.transfer(end, now.max(allowed), stages);
-        self.stalls[end as usize] += cycle - now;
+        if cycle > now {
+            self.stalls[end as usize] += cycle - now;
+            kernel.wait(cycle, end as usize);
+        }
         self.history[end as usize].reach(cycle + stages + 1, |_| packet);
-        cycle
     }
 
     pub fn summary(&self, kernels: &[Kernel]) -> report::Channel {

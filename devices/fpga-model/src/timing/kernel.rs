@@ -18,7 +18,7 @@ pub const IDLE: usize = 3;
 #[derive(Default)]
 pub struct Kernel {
     pub clock: Clock,
-    /// The cycles since the last step in the trace.
+    /// The cycles since the last step in the trace, which the next will carry besides its own.
     pub untraced: u64,
     pub trace: Trace,
     pub waits: [u64; 4],
@@ -57,7 +57,7 @@ impl Kernel {
     #[inline]
     pub fn record(&mut self, step: &Step, stored: &mut usize) {
         if *stored < MAX_STORED {
-            self.trace.push(Step { cycles: std::mem::take(&mut self.untraced), ..*step }, stored);
+            self.trace.push(Step { cycles: step.cycles + std::mem::take(&mut self.untraced), ..*step }, stored);
         }
     }
 

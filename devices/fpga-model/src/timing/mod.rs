@@ -175,28 +175,24 @@ impl Timeline {
     }
 
     /// Takes steps one by one.
-    fn take(&mut self, steps: &[Step]) {
-        for step in steps {
-            let kernel = &mut self.kernels[step.kernel as usize];
-            kernel.clock.now += step.cycles;
-            kernel.untraced += step.cycles;
-            match step.action() {
-                Action::Read => {
-                    let cycle = self.channels[step.operand as usize].transfer(End::Read, kernel.clock.now, 0);
-                    kernel.wait(cycle, End::Read as usize);
+    fn take(&mut self, mut steps: &[Step]) {
+        while let [first, ..] = steps {
+            let kernel = &mut self.kernels[first.kernel as usize];
+            while let Some((step, rest)) = steps.split_first().filter(|(step, _)| step.kernel == first.kernel) {
+                steps = rest;
+                kernel.clock.now += step.cycles;
+                match step.action() {
+                    Action::Read => self.channels[step.operand as usize].transfer(kernel, End::Read, 0),
+                    Action::Write => self.channels[step.operand as usize].transfer(kernel, End::Write, step.amount()),
+                    Action::Memory => {
+                        kernel.untraced += step.cycles;
+                        kernel.use_memory(&mut self.memory, step, MEMORY_BATCH);
+                        continue;
+                    }
+                    _ => kernel.clock.apply(step),
                 }
-                Action::Write => {
-                    let cycle =
-                        self.channels[step.operand as usize].transfer(End::Write, kernel.clock.now, step.amount());
-                    kernel.wait(cycle, End::Write as usize);
-                }
-                Action::Memory => {
-                    kernel.use_memory(&mut self.memory, step, MEMORY_BATCH);
-                    continue;
-                }
-                _ => kernel.clock.apply(step),
+                kernel.record(step, &mut self.stored);
             }
-            kernel.record(step, &mut self.stored);
         }
     }
 

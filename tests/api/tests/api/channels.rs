@@ -320,3 +320,29 @@ fn the_host_maps_blocks_of_packets() {
     assert_eq!(*map(up, 0, 32, &mut size, &mut code).unwrap(), [-1, -2, -3]);
     assert_eq!(size, 12);
 }
+
+#[test]
+fn a_blocked_reader_hears_of_packets_that_a_later_program_reserves() {
+    let host = Host::fpga();
+    let reader = host.design(
+        "kernel void take(global int *out, read_only pipe int __attribute__((blocking)) in) {
+             int x; read_pipe(in, &x); *out = x;
+         }
+         kernel void greet(write_only pipe int out) { int x = 0; write_pipe(out, &x); }",
+    );
+    let writer = host.design(
+        "kernel void put(write_only pipe int out) {
+             int x = 7;
+             reserve_id_t place = reserve_write_pipe(out, 1);
+             write_pipe(out, place, 0, &x);
+             commit_write_pipe(out, place);
+         }",
+    );
+    let (link, out) = (host.pipe(0, 4), host.buffer(&[0]));
+    let take = host.start(reader, "take", &[Object(out), Object(link)]);
+    // Once this has run, so has `take`, up to its read.
+    wait(host.start(reader, "greet", &[Object(host.pipe(0, 4))]));
+    host.start(writer, "put", &[Object(link)]);
+    eventually(|| status(take) == 0);
+    assert_eq!(host.read(out), [7]);
+}

@@ -119,7 +119,7 @@ impl Region<'_> {
             Home::OnChip => Reason::OnChip(first),
             Home::Registers => Reason::Value,
         };
-        // Only a store to global memory must be acknowledged, and a store on chip may share the cycle of an earlier load.
+        // A store to global memory must be acknowledged. One on chip may share the cycle of an earlier load.
         let delay = match (a.home, a.is_write) {
             _ if a.is_in_child => None,
             (Home::Global, true) => Some(
