@@ -6,15 +6,13 @@
 #define ERFC_END 10.5f
 #define ERFC_CENTRE 2.0f
 
-// Constants as sums of parts.
+// Constants as sums of parts. Those of log10(2) have one sign, so that an infinite multiple of them is no NaN.
 #define LN2_HIGH 0.6931472f
 #define LN2_LOW (-1.9046542e-09f)
-#define LOG10_2_HIGH 0.30103f
-#define LOG10_2_LOW (-1.4320989e-08f)
+#define LOG10_2_HIGH 0.30102998f
+#define LOG10_2_LOW 1.5481334e-08f
 #define LOG10_E_HIGH 0.4342945f
 #define LOG10_E_LOW (-1.010305e-08f)
-#define TWO_THIRDS_HIGH 0.6666667f
-#define TWO_THIRDS_LOW (-1.9868216e-08f)
 #define PI_HIGH 3.1415927f
 #define PI_LOW (-8.742278e-08f)
 #define PI_LOWEST (-3.430249e-15f)

@@ -1,7 +1,7 @@
 // Transcendental functions, for T float or double. Each type's file has its polynomials, the `_curve` functions.
 //
 // These run as vector code across work-items, so they choose with selects and look nothing up. The only branches
-// lead to the host, for arguments that hardly occur.
+// are for arguments that hardly occur.
 
 #define rarely(condition) __builtin_expect(condition, 0)
 
@@ -14,48 +14,39 @@
 
 // Exponentials: x = n ln(2) + r, and exp(x) = 2^n exp(r).
 
-// A rounder that also adds the biases of two exponents.
-#define EXP_ROUNDER (ROUNDER + 2 * BIAS)
-
-// Limits an exponent to the base whose log2 is `unit`. At the lower end both factors in `scale` are zero.
+// Limits an exponent to the base whose log2 is `unit`.
 static T limit_exponent(T x, double unit) {
     x = at_least(x, -2 * BIAS / unit);
     return at_most(x, (BIAS + 2) / unit);
 }
 
-// x 2^n, given n + EXP_ROUNDER. Two factors reach the denormals and infinity.
-static T scale(T x, T rounded) {
-    U bits = bits_of(rounded), first = bits >> 1 << FRACTION_BITS;
-    return x * from_bits(first) * from_bits((bits << FRACTION_BITS) - first);
-}
+// The whole number next to `x factor`. Where scaling takes two factors, it uses the bits of this very sum.
+static T whole_exponent(T x, T factor) { return fma(x, factor, ROUNDER + 2 * BIAS) - (ROUNDER + 2 * BIAS); }
 
 T exp(T x) {
     x = limit_exponent(x, M_LOG2E);
-    T rounded = fma(x, (T)M_LOG2E, EXP_ROUNDER), n = rounded - EXP_ROUNDER;
-    T r = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x));
-    return scale(fma(exp_curve(r), r, (T)1), rounded);
+    T n = whole_exponent(x, M_LOG2E), r = fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x));
+    return __builtin_scale(fma(exp_curve(r), r, (T)1), n);
 }
 
 T exp2(T x) {
     x = limit_exponent(x, 1);
-    T rounded = x + EXP_ROUNDER, r = x - (rounded - EXP_ROUNDER);
-    return scale(fma(exp2_curve(r), r, (T)1), rounded);
+    T n = whole_exponent(x, 1), r = x - n;
+    return __builtin_scale(fma(exp2_curve(r), r, (T)1), n);
 }
 
 T exp10(T x) {
     x = limit_exponent(x, M_LN10 / M_LN2);
-    T rounded = fma(x, (T)(M_LN10 / M_LN2), EXP_ROUNDER), n = rounded - EXP_ROUNDER;
-    T r = fma(n, -LOG10_2_LOW, fma(n, -LOG10_2_HIGH, x));
-    return scale(fma(exp10_curve(r), r, (T)1), rounded);
+    T n = whole_exponent(x, M_LN10 / M_LN2), r = fma(n, -LOG10_2_LOW, fma(n, -LOG10_2_HIGH, x));
+    return __builtin_scale(fma(exp10_curve(r), r, (T)1), n);
 }
 
 // factor exp(x + tail). It is exact enough that a power which T can hold comes out as itself.
 static T exp_of_sum(T x, T tail, T factor) {
-    T limited = limit_exponent(x, M_LOG2E);
-    T rounded = fma(limited, (T)M_LOG2E, EXP_ROUNDER), n = rounded - EXP_ROUNDER;
+    T limited = limit_exponent(x, M_LOG2E), n = whole_exponent(limited, M_LOG2E);
     T r = fma(n, -LN2_HIGH, limited), rest = fma(n, -LN2_LOW, limited == x ? tail : 0);
     T head = 1 + r, bend = fma(r * r, expm1_curve(r), (1 - head) + r);
-    return scale(factor * (head + fma(rest, head + bend, bend)), rounded);
+    return __builtin_scale(factor * (head + fma(rest, head + bend, bend)), n);
 }
 
 // (exp(x) - 1) / 2^shift, for an x at which 2^(n - shift) is a normal number.
@@ -110,42 +101,33 @@ T erfc(T x) {
 
 // Logarithms: x = 2^k (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
 
-// Gives f and stores k.
+// Gives f and stores k. The logarithms of zero and infinity come from k, and that of a negative number from f.
 static T split_near_one(T x, private T *k) {
-    bool is_tiny = x < LEAST_NORMAL;
-    U bits = (U)bits_of(is_tiny ? x * power_of_two(FRACTION_BITS) : x) + (bits_of(1) - bits_of(M_SQRT1_2));
-    T biased = from_bits(bits >> FRACTION_BITS | bits_of(ROUNDER));
-    *k = biased - (is_tiny ? ROUNDER + (BIAS + FRACTION_BITS) : ROUNDER + BIAS);
-    return from_bits((bits & (((U)1 << FRACTION_BITS) - 1)) + bits_of(M_SQRT1_2)) - 1;
-}
-
-// `result` if x is positive and finite, else the logarithm of x.
-static T log_or_edge(T x, T result) {
-    T edge = x == 0 ? LEAST : (T)NAN;
-    return x > 0 ? (x < MOST ? result : x) : edge;
+    *k = __builtin_exponent(x);
+    return __builtin_significand(x) - 1;
 }
 
 T log(T x) {
     T k, f = split_near_one(x, &k);
-    return log_or_edge(x, fma(k, LN2_HIGH, log_bend(f, f)));
+    return fma(k, LN2_HIGH, log_bend(f, f));
 }
 
 T log2(T x) {
     T k, f = split_near_one(x, &k);
-    return log_or_edge(x, fma(log_bend(f, f), (T)M_LOG2E, k));
+    return fma(log_bend(f, f), (T)M_LOG2E, k);
 }
 
 T log10(T x) {
     T k, f = split_near_one(x, &k), low = fma(k, LOG10_2_LOW, f * LOG10_E_LOW);
-    return log_or_edge(x, fma(k, LOG10_2_HIGH, fma(f, LOG10_E_HIGH, fma(log_bend(f, 0), LOG10_E_HIGH, low))));
+    return fma(k, LOG10_2_HIGH, fma(f, LOG10_E_HIGH, fma(log_bend(f, 0), LOG10_E_HIGH, low)));
 }
 
 T log1p(T x) {
-    T sum = 1 + x, k, f = split_near_one(sum, &k);
+    T sum = 1 + x, k, f = split_near_one(sum, &k), rough = k + f;
     T lost = k == 0 ? 0 : (x - (sum - 1)) / sum;
     f = k == 0 ? x : f;
-    T result = log_or_edge(sum, fma(k, LN2_HIGH, f + log_bend(f, fma(k, LN2_LOW, lost))));
-    return x == 0 ? x : result;
+    T result = fma(k, LN2_HIGH, f + log_bend(f, fma(k, LN2_LOW, lost)));
+    return x == 0 ? x : fabs(rough) < MOST ? result : rough;
 }
 
 // From here on, sqrt(x^2 + 1) is x.
@@ -172,31 +154,49 @@ T atanh(T x) {
 // log(1 + f) is 2 atanh(s) for s = f / (2 + f). Gives the high part of log(x) and stores the low part.
 static T wide_log(T x, private T *low) {
     T k, f = split_near_one(x, &k), divisor = 2 + f, inverse = 1 / divisor, s = f * inverse;
-    T s_low = fma(-s, (2 - divisor) + f, fma(-s, divisor, f)) * inverse;
-    T square = s * s, cube = square * s, term = cube * TWO_THIRDS_HIGH;
-    T cube_low = fma(fma(s, s, -square), s, fma(square, s, -cube));
-    T rest = fma(cube, fma(square, pow_curve(square), TWO_THIRDS_LOW), fma(cube, TWO_THIRDS_HIGH, -term));
-    rest = fma(cube_low, TWO_THIRDS_HIGH, fma(s_low, fma(square, (T)2, (T)2), rest));
-    T whole = k * LN2_HIGH, first = fma(s, (T)2, whole), second = first + term;
-    rest += fma(k, LN2_LOW, fma(k, LN2_HIGH, -whole)) + fma(s, (T)2, whole - first) + ((first - second) + term);
-    T high = second + rest;
-    *low = (second - high) + rest;
-    return log_or_edge(x, high);
+    T s_low = fma(-s, (2 - divisor) + f, fma(-s, divisor, f)) * inverse, square = s * s, cube = square * s;
+    T whole = k * LN2_HIGH, sum = fma(s, (T)2, whole);
+    T rest = fma(k, LN2_LOW, fma(k, LN2_HIGH, -whole)) + fma(s, (T)2, whole - sum);
+    rest = fma(s_low, fma(square, (T)2, (T)2), rest);
+    if (BITS == 32) {
+        rest = fma(cube, fma(square, pow_curve(square), (T)(2 / 3.0)), rest);
+    } else {
+        // A double's exponents are so large that they would show the rounding of the cubic term.
+        T term = cube * (T)(2 / 3.0), first = sum, cube_low = fma(fma(s, s, -square), s, fma(square, s, -cube));
+        T term_low = fma(cube, fma(square, pow_curve(square), (T)(0x1p-53 / 3)), fma(cube, (T)(2 / 3.0), -term));
+        sum = first + term;
+        rest += fma(cube_low, (T)(2 / 3.0), term_low) + ((first - sum) + term);
+    }
+    T high = sum + rest;
+    *low = (sum - high) + rest;
+    return high;
 }
 
-// x^(y + y_low), for an x that is not negative.
-static T power(T x, T y, T y_low) {
+// x^(y + y_low), for an x that is positive and finite. Any other gives a NaN.
+static T finite_power(T x, T y, T y_low) {
     T low, high = wide_log(x, &low), product = y * high;
     return exp_of_sum(product, fma(y, low, fma(y_low, high, fma(y, high, -product))), 1);
 }
 
-T powr(T x, T y) { return power(x, y, 0); }
+// x^y if x is zero or infinite, else `result`.
+static T power_or_edge(T x, T y, T result) {
+    T sign = y * (x - 1);
+    return x == 0 || x == MOST ? (sign > 0 ? MOST : sign < 0 ? 0 : (T)NAN) : result;
+}
+
+static T power(T x, T y, T y_low) { return power_or_edge(x, y, finite_power(x, y, y_low)); }
+
+T powr(T x, T y) {
+    T result = finite_power(x, y, 0);
+    if (rarely(isnan(result))) result = power_or_edge(x, y, result);
+    return result;
+}
 
 T pow(T x, T y) {
-    T size = power(fabs(x), y, 0);
+    T size = finite_power(fabs(x), y, 0);
     if (!rarely(!(x > 0) | isnan(size))) return size;
     bool is_whole = rint(y) == y, is_odd = is_whole & (rint(y * (T)0.5) != y * (T)0.5);
-    size = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : size;
+    size = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : power_or_edge(fabs(x), y, size);
     T result = times_sign(size, is_odd ? x : 1);
     return x < 0 && x > LEAST && !is_whole ? (T)NAN : result;
 }

@@ -52,7 +52,8 @@ impl Memory {
     pub fn allocate(size: usize, align: usize) -> Result<Arc<Self>> {
         Self::check_size(size)?;
         let _share = Share::take(size as u64)?;
-        let bytes = Allocation::new(size, align.max(BUFFER_ALIGNMENT));
+        // Kernels look up a small table faster if it lies in one page.
+        let bytes = Allocation::new(size, align.max(BUFFER_ALIGNMENT).max(size.min(512).next_power_of_two()));
         let bytes = bytes.ok_or_else(|| error!(MemObjectAllocationFailure, "no memory for {size} bytes"))?;
         Ok(Self::new(
             Span { address: bytes.address(), size, _owner: None },

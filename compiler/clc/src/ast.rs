@@ -83,6 +83,8 @@ pub enum Intrinsic<'a> {
     Library(&'a str),
     /// A function of the host process. It is pure if it gives a float.
     Host(&'a str),
+    /// An operation of the IR on numbers of one type.
+    Operation(tandem_ir::Op),
     /// Its argument, which is expected to be zero.
     Rarely,
     Convert(Conversion),

@@ -7,6 +7,7 @@
 //!   `xor`, `select`, `zext`, `sext`, branches and the lane operations, and come from comparisons;
 //! - none of `Global`, `Alias`, `Get`, `Set`, `Copy`, `Fill`, `IsSpace`, `Call`, `Result`, `Host`, `Query`, `Barrier`,
 //!   `Channel`, `PipeRead`, `PipeWrite` and `Stop`, and no atomic on floats;
+//! - no `Exponent`, `Significand` or `Scale`, except for AVX-512;
 //! - no divisor that would trap, in any lane;
 //! - slots of at most 64 KiB in all, aligned to at most 16 bytes.
 //!

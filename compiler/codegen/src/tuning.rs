@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tuning {
-    /// Whether gather and scatter instructions beat moving lanes one by one.
+    /// Whether gather and scatter instructions beat moving lanes one by one. Gathers of 64 bytes always do.
     pub fast_gather: bool,
     /// Whether AVX2's masked store is so fast that a full mask needs no path of its own.
     pub fast_masked_store: bool,

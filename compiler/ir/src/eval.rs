@@ -1,5 +1,7 @@
 //! The arithmetic of one lane, for the interpreter and for constant folding.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use crate::{AtomicOp, BinaryOp, Cast, Condition, Op, Scalar, Type, UnaryOp};
 
 /// Applies an arithmetic operation to lanes of at most 64 bits. `operand` is the type of the first argument.
@@ -72,6 +74,18 @@ fn unary(op: UnaryOp, ty: Type, x: u64) -> u64 {
         UnaryOp::Ceil => float(f64::ceil),
         UnaryOp::FTrunc => float(f64::trunc),
         UnaryOp::Rint => float(f64::round_ties_even),
+        UnaryOp::Exponent => ty.float_to_bits(split_near_one(ty, x).1),
+        UnaryOp::Significand => ty.float_to_bits(split_near_one(ty, x).0),
+    }
+}
+
+fn split_near_one(ty: Type, bits: u64) -> (f64, f64) {
+    let (x, least) = (ty.float_from_bits(bits), ty.float_from_bits(ty.float_to_bits(FRAC_1_SQRT_2)));
+    match libm::frexp(x) {
+        _ if x < 0.0 || x.is_nan() => (f64::NAN, f64::NAN),
+        _ if x == 0.0 || x.is_infinite() => (1.0, x.ln()),
+        (fraction, exponent) if fraction < least => (2.0 * fraction, (exponent - 1).into()),
+        (fraction, exponent) => (fraction, exponent.into()),
     }
 }
 
@@ -113,6 +127,7 @@ fn float_binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> u64 {
         BinaryOp::FDiv => a / b,
         BinaryOp::FMin => [a, b][usize::from(b < a || a.is_nan())],
         BinaryOp::FMax => [a, b][usize::from(b > a || a.is_nan())],
+        BinaryOp::Scale => libm::scalbn(a, b as i32),
         _ => unreachable!("{op} is an integer operation"),
     })
 }

@@ -97,6 +97,9 @@ pub enum Op {
     /// `[pattern, vectors of one type]`. The pattern is a constant i32 vector as long as the result, of indices into
     /// the vectors laid end to end.
     Shuffle,
+    /// `[indices, table]`, both vectors of i32, the table of eight lanes or more: the lane of the table that each index
+    /// names. One beyond the table gives any value.
+    Lookup,
     /// `[mask of up to 64 lanes]` to an i64 with lane 0 in bit 0.
     MaskBits,
     /// `[mask]`: whether some lane is on.
@@ -120,9 +123,8 @@ impl Op {
         match self {
             Self::Unary(_) | Self::Binary(_) | Self::Fma | Self::Compare(_) | Self::Select | Self::Cast(_) => true,
             Self::PtrAdd | Self::IsSpace(_) | Self::Query(..) | Self::Channel(_) => true,
-            Self::Splat | Self::Build | Self::Extract(_) | Self::Shuffle | Self::MaskBits | Self::Any | Self::All => {
-                true
-            }
+            Self::Splat | Self::Build | Self::Extract(_) | Self::Shuffle | Self::Lookup => true,
+            Self::MaskBits | Self::Any | Self::All => true,
             Self::Host { pure, .. } => pure,
             _ => self.is_floating(),
         }
@@ -158,6 +160,11 @@ pub enum UnaryOp {
     FTrunc,
     /// To the nearest whole number, ties to even.
     Rint,
+    /// The whole `k` for which `x / 2^k` is at least `sqrt(1/2)` and below twice that. It is infinite for zero and
+    /// infinity, as a logarithm is, and any value for a negative number or a NaN.
+    Exponent,
+    /// That `x / 2^k`. Zero and infinity give any value in its range; a negative number or a NaN gives a NaN.
+    Significand,
 }
 
 impl UnaryOp {
@@ -199,11 +206,14 @@ pub enum BinaryOp {
     /// A NaN loses to a number. Between zeros of both signs, either may win.
     FMin,
     FMax,
+    /// `a * 2^b` with one rounding, for an `a` from `2^-64` to `2^64` or a NaN, and a whole `b` of up to twice the
+    /// type's greatest exponent in size.
+    Scale,
 }
 
 impl BinaryOp {
     pub fn is_float(self) -> bool {
-        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::FMin | Self::FMax)
+        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::FMin | Self::FMax | Self::Scale)
     }
 
     pub fn is_division(self) -> bool {
@@ -226,7 +236,8 @@ impl BinaryOp {
 
     pub fn is_commutative(self) -> bool {
         !self.is_division()
-            && !matches!(self, Self::Sub | Self::Shl | Self::LShr | Self::AShr | Self::RotL | Self::FSub | Self::FDiv)
+            && !matches!(self, Self::Sub | Self::Shl | Self::LShr | Self::AShr | Self::RotL)
+            && !matches!(self, Self::FSub | Self::FDiv | Self::Scale)
     }
 }
 

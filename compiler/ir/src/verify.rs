@@ -175,6 +175,9 @@ fn is_well_typed(func: &Function, node: &Node) -> bool {
                 && rest.iter().all(|other| other == first)
                 && func.as_const_lanes(node.args[0]).is_some_and(|lanes| lanes.iter().all(|&lane| lane < available))
         }
+        (Op::Lookup, &[indices, table]) => {
+            indices == ty && ty.is_vector() && table.lanes >= 8 && [ty, table].map(Type::lane_type) == [Type::I32; 2]
+        }
         (Op::MaskBits, &[mask]) => mask.is_bool() && mask.lanes <= 64 && ty == I64,
         (Op::Any | Op::All, &[mask]) => mask.is_bool() && mask.is_vector() && ty == Type::BOOL,
         (Op::Gather { scale, .. }, [PTR, index, mask @ ..]) => is_index_for(*index, scale, ty) && is_mask_for(mask, ty),

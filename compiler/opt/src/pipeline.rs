@@ -7,7 +7,7 @@ use crate::edit::copy::compact;
 use crate::edit::variables;
 use crate::facts::{Facts, Pointee};
 use crate::legalize::bind::{ArenaSize, bind};
-use crate::legalize::{atomics, block_moves, division, half, legalize_types};
+use crate::legalize::{atomics, block_moves, division, exponents, half, legalize_types};
 use crate::scalar::{
     addresses, contract, control, dead_code, float_atomics, guards, hoist, idioms, inline, pack, promote, rotate,
     shift_registers, simplify, sink, unroll, unroll_partly,
@@ -67,6 +67,8 @@ pub struct Target {
     /// Whether work-items may share vectors, rather than run strictly one after another.
     pub across_items: bool,
     pub has_fma: bool,
+    /// Whether single instructions take the exponent from a float, and add to it.
+    pub has_exponents: bool,
     /// The user's factor for inner loops of unknown trip count.
     pub unroll: Option<u32>,
 }
@@ -113,6 +115,9 @@ pub fn lower(
     if target.vector_unit.is_none() {
         half::expand_conversions(&mut func);
     }
+    if !target.has_exponents {
+        exponents::expand_exponents(&mut func);
+    }
     if target.has_fma {
         contract::fuse_multiply_add(&mut func);
     }
@@ -144,7 +149,7 @@ pub fn lower(
         func = checked(func);
     }
     atomics::legalize_atomics(&mut func);
-    division::legalize_divisions(&mut func);
+    division::legalize_divisions(&mut func, target.vector_unit.is_some_and(|unit| unit.converts_longs));
     tidy(&mut func, &facts, true);
     if has_rows | unroll_partly::unroll_short_loops(&mut func, target.unroll) {
         // Rows and passes differ by constants, and the loops over work-items have come to light.

@@ -59,8 +59,8 @@ impl Engine {
         let vector_unit = match generator {
             _ if width == Some(&1) => None,
             Generator::Cranelift => None,
-            Generator::Avx2 => Some(VectorUnit { register_bytes: 32, registers: 16, forced }),
-            Generator::Avx512 => Some(VectorUnit { register_bytes: 64, registers: 32, forced }),
+            Generator::Avx2 => Some(VectorUnit { register_bytes: 32, registers: 16, converts_longs: false, forced }),
+            Generator::Avx512 => Some(VectorUnit { register_bytes: 64, registers: 32, converts_longs: true, forced }),
         };
         let has_fma = cfg!(target_arch = "aarch64") || generators().any(|generator| generator == Generator::Avx2);
         let unroll = settings::CPU_RT_LOOP_UNROLL_FACTOR.get().map(|&factor| factor as u32);
@@ -69,7 +69,9 @@ impl Engine {
             Architecture::Avx => Ceiling::Avx,
             _ => Ceiling::Host,
         };
-        (generator, Tuning { ceiling, ..Tuning::host() }, Target { vector_unit, across_items, has_fma, unroll })
+        let target =
+            Target { vector_unit, across_items, has_fma, has_exponents: generator == Generator::Avx512, unroll };
+        (generator, Tuning { ceiling, ..Tuning::host() }, target)
     }
 }
 

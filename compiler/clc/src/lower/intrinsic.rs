@@ -41,6 +41,7 @@ impl<'a> Lowerer<'a, '_> {
             Intrinsic::Named(name, generic) => return emit.builtin(name, generic, &operands).unwrap_or_default(),
             Intrinsic::Library(name) => return emit.import(name, &flat, call.ty.shape()),
             Intrinsic::Host(name) => return smallvec![emit.host_call(name, lane, &flat)],
+            Intrinsic::Operation(op) => return smallvec![emit.code.push(op, lane, &flat)],
             Intrinsic::Rarely => return flat,
             Intrinsic::Convert(how) => return emit.convert_lanes(&flat, element(args[0].ty), element(call.ty), how),
             Intrinsic::Reinterpret => return emit.reinterpret(&flat, lane, count),

@@ -180,8 +180,8 @@ impl Translator<'_> {
 
     fn expression(&mut self, node: &Node, ty: clif::Type, args: &[clif::Value]) -> Option<clif::Value> {
         Some(match (node.op, args) {
-            (Op::Unary(op), &[x]) => self.unary(op, node.ty, x),
-            (Op::Binary(op), &[a, b]) => self.binary(op, a, b, node.flags),
+            (Op::Unary(op), &[x]) => self.unary(op, node.ty, x)?,
+            (Op::Binary(op), &[a, b]) => self.binary(op, a, b, node.flags)?,
             (Op::Fma, &[a, b, c]) => self.cursor.ins().fma(a, b, c),
             (Op::Compare(condition), &[a, b]) => self.compare(condition, a, b),
             (Op::Select, &[condition, a, b]) => self.select(condition, a, b),
@@ -198,9 +198,9 @@ impl Translator<'_> {
         })
     }
 
-    fn unary(&mut self, op: UnaryOp, ty: Type, x: clif::Value) -> clif::Value {
+    fn unary(&mut self, op: UnaryOp, ty: Type, x: clif::Value) -> Option<clif::Value> {
         let ins = self.cursor.ins();
-        match op {
+        Some(match op {
             UnaryOp::Abs => ins.iabs(x),
             UnaryOp::Clz => ins.clz(x),
             UnaryOp::Ctz => ins.ctz(x),
@@ -217,12 +217,13 @@ impl Translator<'_> {
                 let one = self.constant(self.type_of(x), ty.float_to_bits(1.0));
                 self.cursor.ins().fdiv(one, root)
             }
-        }
+            UnaryOp::Exponent | UnaryOp::Significand => return None,
+        })
     }
 
-    fn binary(&mut self, op: BinaryOp, a: clif::Value, b: clif::Value, flags: Flags) -> clif::Value {
+    fn binary(&mut self, op: BinaryOp, a: clif::Value, b: clif::Value, flags: Flags) -> Option<clif::Value> {
         let ins = self.cursor.ins();
-        match op {
+        Some(match op {
             BinaryOp::Add => ins.iadd(a, b),
             BinaryOp::Sub => ins.isub(a, b),
             BinaryOp::Mul => ins.imul(a, b),
@@ -253,12 +254,13 @@ impl Translator<'_> {
                 let a_wins = ins.fcmp(FloatCC::LessThan, low, high);
                 let winner = self.cursor.ins().select(a_wins, a, b);
                 if flags.contains(Flags::FINITE) {
-                    return winner;
+                    return Some(winner);
                 }
                 let b_is_nan = self.cursor.ins().fcmp(FloatCC::Unordered, b, b);
                 self.cursor.ins().select(b_is_nan, a, winner)
             }
-        }
+            BinaryOp::Scale => return None,
+        })
     }
 
     fn compare(&mut self, condition: Condition, a: clif::Value, b: clif::Value) -> clif::Value {

@@ -231,6 +231,7 @@ fn execute(func: &Function, node: &Node, args: &[Lanes], machine: &mut impl Mach
             let width = args[1].len();
             args[0].iter().map(|&index| args[1 + index as usize / width][index as usize % width]).collect()
         }
+        Op::Lookup => args[0].iter().map(|&index| args[1][index as usize % args[1].len()]).collect(),
         Op::MaskBits => smallvec![args[0].iter().rev().fold(0, |bits, lane| bits << 1 | lane)],
         Op::Any => smallvec![args[0].contains(&1).into()],
         Op::All => smallvec![(!args[0].contains(&0)).into()],

@@ -47,7 +47,7 @@ impl FromStr for Mem {
 }
 
 /// Operations whose name says everything.
-const PLAIN: [(&str, Op); 15] = [
+const PLAIN: [(&str, Op); 16] = [
     ("undef", Op::Undef),
     ("param", Op::Param),
     ("fma", Op::Fma),
@@ -60,6 +60,7 @@ const PLAIN: [(&str, Op); 15] = [
     ("build", Op::Build),
     ("lanes", Op::ConstLanes),
     ("shuffle", Op::Shuffle),
+    ("lookup", Op::Lookup),
     ("maskbits", Op::MaskBits),
     ("any", Op::Any),
     ("all", Op::All),

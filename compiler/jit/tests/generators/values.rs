@@ -28,6 +28,7 @@ pub enum Recipe {
     Splat,
     Build,
     Shuffle,
+    Lookup,
     Extract,
     Reduce(Op),
     MaskedLoad,
@@ -54,9 +55,13 @@ pub fn recipes(ty: Type, vectors: bool) -> Vec<Recipe> {
         }
         return all;
     }
-    let is_exact = |op: &UnaryOp| op.is_float() == ty.is_float() && *op != UnaryOp::Rsqrt;
-    all.extend(UnaryOp::iter().filter(is_exact).map(Recipe::Unary));
-    all.extend(BinaryOp::iter().filter(|op| op.is_float() == ty.is_float()).map(Recipe::Binary));
+    // Not every generator takes those on exponents, so the kernels' tests cover them.
+    let is_common = |op: &UnaryOp| !matches!(op, UnaryOp::Rsqrt | UnaryOp::Exponent | UnaryOp::Significand);
+    all.extend(UnaryOp::iter().filter(|op| op.is_float() == ty.is_float() && is_common(op)).map(Recipe::Unary));
+    all.extend(
+        BinaryOp::iter().filter(|&op| op.is_float() == ty.is_float() && op != BinaryOp::Scale).map(Recipe::Binary),
+    );
+    all.extend((ty.is_vector() && ty.lane_type() == Type::I32).then_some(Recipe::Lookup));
     all.extend([Recipe::Fma, Recipe::SelectCompared].into_iter().filter(|_| ty.is_float()));
     for from in NUMBERS.into_iter().chain([Type::BOOL]) {
         all.extend(Cast::iter().filter(|&cast| converts(cast, from, ty)).map(|cast| Recipe::Cast(cast, from)));
@@ -210,6 +215,12 @@ impl Writer<'_> {
             Recipe::Splat => self.apply(Op::Splat, ty, &[ty.lane_type()], depth),
             Recipe::Build => self.apply(Op::Build, ty, &vec![ty.lane_type(); ty.lanes.into()], 0),
             Recipe::Shuffle => self.shuffle(ty, depth),
+            Recipe::Lookup => {
+                let entries = 8 << self.rng.u16(..5);
+                let (any, table) = (self.value(ty, depth), self.value(ty.with_lanes(entries), 0));
+                let indices = self.b.binary_const(BinaryOp::And, any, u64::from(entries) - 1);
+                self.b.push(Op::Lookup, ty, &[indices, table])
+            }
             Recipe::Extract => {
                 let lane = self.rng.u16(..self.lanes);
                 self.apply(Op::Extract(lane), ty, &[ty.with_lanes(self.lanes)], depth)

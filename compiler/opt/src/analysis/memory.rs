@@ -7,6 +7,9 @@ use tandem_ir::{Cfg, Function, GlobalId, Mem, Node, Op, Slot, Space, SubGroupOp,
 
 use crate::facts::{Facts, SMALL_OBJECT};
 
+/// Memory is mapped in multiples of this.
+pub const PAGE_BYTES: u64 = 4096;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Object {
     Slot(Slot),

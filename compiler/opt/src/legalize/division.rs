@@ -3,10 +3,12 @@
 //! x86 faults on `x / 0` and `MIN / -1`; OpenCL only leaves the result unspecified. Runs after vectorization, because
 //! idle lanes may hold any divisor. Afterwards no division can fault, so generators add no checks of their own.
 
-use tandem_ir::BinaryOp::{self, AShr, Add, And, FDiv, FMul, LShr, Mul, Or, SDiv, SMulHi, SRem, Sub, UDiv, UMulHi};
-use tandem_ir::{Builder, Cast, Condition, Function, Op, Rewrite, Type, Value};
+use tandem_ir::BinaryOp::{
+    self, AShr, Add, And, FDiv, FMul, LShr, Mul, Or, SDiv, SMulHi, SRem, Sub, UDiv, UMulHi, Xor,
+};
+use tandem_ir::{Builder, Cast, Condition, Function, Op, Rewrite, Type, UnaryOp, Value};
 
-pub fn legalize_divisions(func: &mut Function) {
+pub fn legalize_divisions(func: &mut Function, converts_longs: bool) {
     if !func.values.values().any(|node| matches!(node.op, Op::Binary(op) if op.is_division())) {
         return;
     }
@@ -20,6 +22,10 @@ pub fn legalize_divisions(func: &mut Function) {
             Some(0) => (x, b.constant(node.ty, 1)),
             Some(bits) if is_signed => (signed_by_constant(b, x, node.ty.signed(bits)), divisor),
             Some(bits) => (unsigned_by_constant(b, x, bits), divisor),
+            None if node.ty.is_vector() && node.ty.bits() == 64 && converts_longs => {
+                let divisor = harmless(b, x, divisor, is_signed);
+                (if is_signed { signed_in_steps(b, x, divisor) } else { in_steps(b, x, divisor) }, divisor)
+            }
             None if !node.ty.is_vector() || node.ty.bits() > 32 => {
                 let divisor = harmless(b, x, divisor, is_signed);
                 return Rewrite::With(b.binary(op, x, divisor));
@@ -77,6 +83,33 @@ fn through_floats(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) ->
     // The least number over -1 is out of range, for which x86 gives the least number.
     let quotient = b.cast(to_int, Type::I32, quotient);
     (b.resize(ty, quotient, is_signed), divisor)
+}
+
+/// A double has too few digits for a long quotient, so a second estimate divides what the first one leaves. Both err
+/// low, the second by one at most.
+fn in_steps(b: &mut Builder, x: Value, divisor: Value) -> Value {
+    let (ty, by) = (b.ty(x), b.cast(Cast::UToF, Type::F64, divisor));
+    // Eight half-digits short of one, which outweighs the four roundings of an estimate.
+    let less_than_one = b.constant(b.ty(by), Type::F64.float_to_bits(1.0) - 8);
+    let reciprocal = b.binary(FDiv, less_than_one, by);
+    let mut rest = x;
+    let [first, second] = [(); 2].map(|()| {
+        let dividend = b.cast(Cast::UToF, Type::F64, rest);
+        let estimate = b.binary(FMul, dividend, reciprocal);
+        let estimate = b.cast(Cast::FToU, ty, estimate);
+        rest = subtract_product(b, rest, estimate, divisor);
+        estimate
+    });
+    let (sum, is_short) = (b.binary(Add, first, second), b.compare(Condition::ULe, divisor, rest));
+    let next = b.binary_const(Add, sum, 1);
+    b.select(is_short, next, sum)
+}
+
+fn signed_in_steps(b: &mut Builder, x: Value, divisor: Value) -> Value {
+    let [dividend, by] = [x, divisor].map(|number| b.unary(UnaryOp::Abs, number));
+    let (size, zero, signs) = (in_steps(b, dividend, by), b.constant(b.ty(x), 0), b.binary(Xor, x, divisor));
+    let (is_negative, negated) = (b.compare(Condition::SLt, signs, zero), b.binary(Sub, zero, size));
+    b.select(is_negative, negated, size)
 }
 
 fn ceil_log2(number: u64) -> u32 {

@@ -4,6 +4,7 @@ pub mod atomics;
 pub mod bind;
 pub mod block_moves;
 pub mod division;
+pub mod exponents;
 pub mod half;
 mod odd_integers;
 

@@ -7,6 +7,7 @@ use super::bundles::Bundles;
 use super::cost::{Model, TRIPS, left_by_packing};
 use super::divergence::{Among, Divergence};
 use super::levels::Levels;
+use super::tables::Tables;
 use super::{Axes, Estimate, Tile, VectorUnit};
 use crate::analysis::memory::{Objects, places, synchronizes};
 use crate::analysis::{homes, size};
@@ -78,9 +79,10 @@ pub fn rank_tiles(
     };
     let (homes, left_by_packing) = (&homes(func, &levels.cfg), left_by_packing(func, facts, unit));
     let bundles = &Bundles::new(func, facts, &Objects::new(func, &levels.cfg), &levels.cfg, &one_row);
+    let tables = &Tables::new(func, facts, &one_row, unit);
     let estimate = |tile: Tile| {
         let divergence = several_rows.as_ref().filter(|_| tile.rows > 1).unwrap_or(&one_row);
-        let time = Model { func, levels, homes, divergence, bundles, unit, tile, left_by_packing }.time(None);
+        let time = Model { func, levels, homes, divergence, bundles, tables, unit, tile, left_by_packing }.time(None);
         let time = if tile == Tile::SCALAR { time * (left_by_vectorizing / left_by_packing).min(1.0) } else { time };
         let passes = room.size[0].div_ceil(tile.lanes.into()) as f32 * room.size[1] as f32 / f32::from(tile.rows);
         // Of two tiles that are about as fast, the smaller compiles sooner.

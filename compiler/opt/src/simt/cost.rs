@@ -10,8 +10,10 @@ use tandem_ir::{BinaryOp, Block, Cfg, Function, Node, Op, Space, UnaryOp, Value}
 use super::bundles::Bundles;
 use super::divergence::{Divergence, Form};
 use super::levels::{Level, Levels};
+use super::tables::Tables;
 use super::{Tile, VectorUnit};
 use crate::analysis::loops::Loops;
+use crate::analysis::memory::PAGE_BYTES;
 use crate::analysis::{edge_args, uses};
 use crate::facts::Facts;
 use crate::scalar::dead_code::remove_dead_code;
@@ -19,9 +21,6 @@ use crate::scalar::pack::pack_scalars;
 
 /// How often a loop is assumed to run.
 pub const TRIPS: f32 = 16.0;
-
-/// Lanes that lie this far apart each need a translation, and often compete for one set of the cache.
-const PAGE_BYTES: u64 = 4096;
 
 /// A loop's further parameters are unlikely to take longer than these.
 const MAX_RECURRENCES: usize = 8;
@@ -59,6 +58,7 @@ pub struct Model<'a> {
     pub homes: &'a SecondaryMap<Value, Block>,
     pub divergence: &'a Divergence,
     pub bundles: &'a Bundles,
+    pub tables: &'a Tables,
     pub unit: VectorUnit,
     pub tile: Tile,
     pub left_by_packing: f32,
@@ -128,7 +128,10 @@ impl Model<'_> {
         let bytes = bytes.map(|ty| ty.bytes()).max().unwrap_or(0);
         let per_row = match node.op {
             Op::Load(_) | Op::Store(_) => self.access(inst, bytes) * once,
-            Op::Binary(op) if op.is_division() && bytes == 8 => lanes * (once + 1.0),
+            Op::Binary(op) if op.is_division() && bytes == 8 => {
+                let is_vector = self.unit.converts_longs || self.func.as_const(node.args[1]).is_some();
+                if is_vector { 2.0 * once * self.registers(8) } else { lanes * (once + 1.0) }
+            }
             Op::Binary(BinaryOp::Mul | BinaryOp::UMulHi | BinaryOp::SMulHi) if bytes == 8 => 2.0 * self.registers(8),
             op if !op.is_pure() || matches!(op, Op::Host { .. }) => lanes * (once + 0.5),
             // Much of an address's arithmetic disappears into its gather.
@@ -149,7 +152,11 @@ impl Model<'_> {
             // Less than a cache line may cost as much as a whole one.
             (Form::Linear(_), Some(0 | 1)) => self.registers(bytes).max(2.0),
             _ if bundle.is_some_and(|bundle| bundle.fields.is_some()) => 4.0 * self.registers(bytes),
+            // Lanes in pages of their own each need a translation, and often compete for one set of the cache.
             (Form::Linear(stride), _) if stride.unsigned_abs() < PAGE_BYTES => gathered * 0.6,
+            _ if let Some(table) = self.tables.of(inst, self.tile) => {
+                (1.0 + 1.5 * (table.bytes / self.unit.register_bytes) as f32) * self.registers(4) + 2.0
+            }
             // Lanes that each walk their own row soon evict each other's cache lines.
             _ => gathered * (1.0 + lanes / 32.0),
         }

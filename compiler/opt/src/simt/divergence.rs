@@ -81,6 +81,12 @@ impl Divergence {
         self.shapes[value] == Shape::UNIFORM
     }
 
+    /// The operand of an instruction that differs between lanes, if just one does.
+    pub fn only_moving(&self, func: &Function, inst: Value) -> Option<Value> {
+        let mut moving = func[inst].args.iter().copied().filter(|&arg| self.shapes[arg].form != Form::UNIFORM);
+        moving.next().filter(|_| moving.next().is_none())
+    }
+
     pub fn parts_at(&self, place: Place) -> bool {
         self.partings.contains(&place)
     }

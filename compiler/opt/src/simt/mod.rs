@@ -11,6 +11,7 @@ mod levels;
 mod private;
 mod regions;
 mod row_walks;
+mod tables;
 mod vectorize;
 
 /// The work-items that one pass of vector code handles: `lanes` neighbours along the first axis, in each of `rows`
@@ -52,6 +53,8 @@ pub type Axes = [u8; 3];
 pub struct VectorUnit {
     pub register_bytes: u32,
     pub registers: u32,
+    /// Whether it converts between doubles and 64-bit integers.
+    pub converts_longs: bool,
     /// Used wherever vectorizing is possible, instead of asking the cost model.
     pub forced: Option<Tile>,
 }

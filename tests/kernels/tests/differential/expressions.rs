@@ -25,7 +25,7 @@ impl Writer {
         let ids: &[_] =
             if self.sees_groups { &["x", "y", "me", "(int)get_local_id(0)"] } else { &["x", "x", "y", "(int)id"] };
         let (id, uniform) = (self.pick(ids), self.uniform());
-        match self.rng.u8(..15) {
+        match self.rng.u8(..17) {
             0 => format!("({id} + {uniform})"),
             1 => format!("({id} * {} + {uniform})", self.rng.u8(2..6)),
             2 => format!("(2000 - {id})"),
@@ -39,12 +39,17 @@ impl Writer {
             10 => format!("({id} {} {uniform})", self.pick(&["^", "|"])),
             11 => format!("({id} {} {uniform} ? {id} + 2 : {id})", self.pick(&["==", "<", "!="])),
             12 => format!("({id} % 64 * n)"),
+            13 => format!("({id} * {} / {})", self.rng.u8(1..8), self.rng.u8(2..6)),
+            14 => format!("(int)({id} * {}.25f + {uniform})", self.rng.u8(..3)),
             _ => id.into(),
         }
     }
 
     fn load(&mut self, ty: &str, depth: u32) -> String {
-        let index = if self.rng.u8(..4) == 0 { format!("{} & 511", self.integer("uint", depth)) } else { self.index() };
+        let index = match self.pick(&[15, 100, 511]) {
+            most if self.rng.u8(..3) == 0 => format!("{} & {most}", self.integer("uint", depth)),
+            _ => self.index(),
+        };
         match self.rng.u8(..8) {
             0 if self.sees_groups && self.may_read_local => format!("shared[({index}) % size]"),
             1 => format!("own[({index}) & 7]"),

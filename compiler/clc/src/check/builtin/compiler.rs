@@ -88,10 +88,10 @@ impl<'a> Checker<'a, '_> {
             self.log.warn(name.span, format!("OpenCL C calls this function `{plain}`"));
             return Some(self.standard(plain, Some(Number::Float), call));
         };
-        match builtin {
-            "host" if self.options.is_library => return Some(self.host_call(call)),
-            "polynomial" if self.options.is_library => return Some(self.polynomial(call)),
-            _ => {}
+        if self.options.is_library
+            && let Some(checked) = self.library_builtin(builtin, call)
+        {
+            return Some(checked);
         }
         Some(match find(builtin)? {
             Builtin::Expect => self.expect(call),

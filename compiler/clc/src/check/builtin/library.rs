@@ -1,4 +1,6 @@
-//! The two built-ins that only the built-in library has.
+//! The built-ins that only the built-in library has.
+
+use tandem_ir::{BinaryOp, Op, UnaryOp};
 
 use super::Call;
 use crate::ast::{Expr, ExprKind, Intrinsic, Node};
@@ -8,8 +10,20 @@ use crate::emit::Number;
 use crate::types::Type;
 
 impl<'a> Checker<'a, '_> {
+    pub(super) fn library_builtin(&mut self, name: &str, call: Call<'a, '_>) -> Option<Result<Expr<'a>>> {
+        let op = match name {
+            "host" => return Some(self.host_call(call)),
+            "polynomial" => return Some(self.polynomial(call)),
+            "exponent" => Op::Unary(UnaryOp::Exponent),
+            "significand" => Op::Unary(UnaryOp::Significand),
+            "scale" => Op::Binary(BinaryOp::Scale),
+            _ => return None,
+        };
+        Some(self.intrinsic(Intrinsic::Operation(op), call.args, call.args.first()?.ty, call.name.span))
+    }
+
     /// `(name of a service, arguments)`. A service that takes floats gives a double; any other gives a `ulong`.
-    pub(super) fn host_call(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
+    fn host_call(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
         let [name, ref args @ ..] = *call.args else { return Err(self.no_overload(call)) };
         let ExprKind::AddressOf(&Node { kind: ExprKind::String(name), .. }) = name.kind else {
             return Err(self.no_overload(call));
@@ -21,7 +35,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// `(x, coefficients from the constant term up)`, by Horner's rule. `x` is read once for each term.
-    pub(super) fn polynomial(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
+    fn polynomial(&mut self, call: Call<'a, '_>) -> Result<Expr<'a>> {
         let [x, ref lower @ .., highest] = *call.args else { return Err(self.no_overload(call)) };
         lower.iter().try_rfold(highest, |sum, &next| self.standard("fma", None, Call { args: &[sum, x, next], ..call }))
     }

@@ -235,7 +235,30 @@ pub const FXOR: Floats = float_logic!(Vxor Commutes);
 pub const FMA: [[Floats; 2]; 2] = [[fused!(Vfmadd), fused!(Vfmsub)], [fused!(Vfnmadd), fused!(Vfnmsub)]];
 pub const SQRT: Floats =
     [&op!(unary Vsqrtps b32 er), &op!(unary Vsqrtpd b64 er), &float!(ss Vsqrt er), &float!(sd Vsqrt er)];
-pub const RSQRT14: Op = &op!(unary _ | Vrsqrt14ps b32);
+pub const RSQRT14: Floats = [
+    &op!(unary _ | Vrsqrt14ps b32),
+    &op!(unary _ | Vrsqrt14pd b64),
+    &Opcode::element(NO, Code::EVEX_Vrsqrt14ss_xmm_k1z_xmm_xmmm32, 4),
+    &Opcode::element(NO, Code::EVEX_Vrsqrt14sd_xmm_k1z_xmm_xmmm64, 8),
+];
+pub const SCALE: Floats = [
+    &op!(binary _ | Vscalefps b32 er),
+    &op!(binary _ | Vscalefpd b64 er),
+    &Opcode::element(NO, Code::EVEX_Vscalefss_xmm_k1z_xmm_xmmm32_er, 4),
+    &Opcode::element(NO, Code::EVEX_Vscalefsd_xmm_k1z_xmm_xmmm64_er, 8),
+];
+pub const GET_EXPONENT: Floats = [
+    &op!(unary _ | Vgetexpps b32 sae),
+    &op!(unary _ | Vgetexppd b64 sae),
+    &Opcode::element(NO, Code::EVEX_Vgetexpss_xmm_k1z_xmm_xmmm32_sae, 4),
+    &Opcode::element(NO, Code::EVEX_Vgetexpsd_xmm_k1z_xmm_xmmm64_sae, 8),
+];
+pub const GET_MANTISSA: Floats = [
+    &op!(unary_imm _ | Vgetmantps b32 sae),
+    &op!(unary_imm _ | Vgetmantpd b64 sae),
+    &Opcode::element(NO, Code::EVEX_Vgetmantss_xmm_k1z_xmm_xmmm32_imm8_sae, 4),
+    &Opcode::element(NO, Code::EVEX_Vgetmantsd_xmm_k1z_xmm_xmmm64_imm8_sae, 8),
+];
 pub const ROUND: Floats = [
     &op!(unary_imm Vroundps | Vrndscaleps b32 sae),
     &op!(unary_imm Vroundpd | Vrndscalepd b64 sae),

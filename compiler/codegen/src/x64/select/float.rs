@@ -1,5 +1,7 @@
 //! Float arithmetic, for scalars and vectors alike.
 
+use std::f64::consts::SQRT_2;
+
 use regalloc2::VReg;
 use tandem_ir::{BinaryOp, Condition, Flags, Node, Op, Type, UnaryOp, Value};
 
@@ -11,9 +13,21 @@ use crate::x64::opcode::vector::{self, Floats};
 /// The bit of a rounding mode that keeps it from raising "inexact".
 const QUIET: u32 = 8;
 
+/// Asks for a mantissa from 1 to 2, without a sign, and for a NaN if the number is negative.
+const POSITIVE_MANTISSA: u32 = 0b1100;
+
+/// The series of `((1 - e)^(-1/2) - 1) / e`, whose first term does for a float.
+const ROOT_SERIES: [f64; 4] = [1.0 / 2.0, 3.0 / 8.0, 5.0 / 16.0, 35.0 / 128.0];
+
 impl Selector<'_> {
     pub(super) fn float_instruction(&mut self, node: &Node) -> Option<Parts> {
         Some(match (node.op, &node.args[..]) {
+            (Op::Unary(UnaryOp::Exponent | UnaryOp::Significand) | Op::Binary(BinaryOp::Scale), _)
+                if !self.target.avx512 =>
+            {
+                return None;
+            }
+            (Op::Binary(BinaryOp::Scale), &[a, b]) => self.float_values(&vector::SCALE, a, b),
             (Op::Unary(op), &[x]) if op.is_float() => {
                 self.map_parts([x], |this, part, [x]| this.float_unary(op, part, x))
             }
@@ -82,31 +96,60 @@ impl Selector<'_> {
                 return self.float(op, part, x, bits);
             }
             UnaryOp::Rsqrt => return self.reciprocal_root(part, x),
-            UnaryOp::Rint => (vector::ROUND, Some(0)),
-            UnaryOp::Floor => (vector::ROUND, Some(1)),
-            UnaryOp::Ceil => (vector::ROUND, Some(2)),
-            UnaryOp::FTrunc => (vector::ROUND, Some(3)),
+            UnaryOp::Exponent | UnaryOp::Significand => return self.split_near_one(op, part, x),
+            UnaryOp::Rint => (vector::ROUND, Some(QUIET)),
+            UnaryOp::Floor => (vector::ROUND, Some(QUIET | 1)),
+            UnaryOp::Ceil => (vector::ROUND, Some(QUIET | 2)),
+            UnaryOp::FTrunc => (vector::ROUND, Some(QUIET | 3)),
             _ => (vector::SQRT, None),
         };
+        self.of_each(&op, part, x, mode)
+    }
+
+    fn of_each(&mut self, op: &Floats, part: Type, x: VReg, mode: Option<u32>) -> VReg {
         let (op, bytes) = (op[float_index(part)], part.bytes());
         let result = if part.is_vector() { self.unary(op, bytes, x) } else { self.binary(op, bytes, x, x) };
-        self.last().args.extend(mode.map(|mode| Arg::byte(mode | QUIET)));
+        self.last().args.extend(mode.map(Arg::byte));
         self.allow_mask(part);
         result
     }
 
-    /// AVX2's estimate is too coarse and ignores denormals: mending it costs as much as the divider does.
+    fn split_near_one(&mut self, op: UnaryOp, part: Type, x: VReg) -> VReg {
+        let key = |op: &Floats| (op[float_index(part)], part.bytes(), [x; 2], POSITIVE_MANTISSA);
+        let mantissa = self.once(key(&vector::GET_MANTISSA), |this| {
+            this.of_each(&vector::GET_MANTISSA, part, x, Some(POSITIVE_MANTISSA))
+        });
+        let is_large = self.once(key(&vector::K_FCMP), |this| {
+            let limit = this.float_constant(part, SQRT_2);
+            this.compare_float_lanes(Condition::FLe, part, limit, mantissa)
+        });
+        let (plain, change, by) = match op {
+            UnaryOp::Exponent => (self.of_each(&vector::GET_EXPONENT, part, x, None), &vector::FADD, 1.0),
+            _ => (mantissa, &vector::FMUL, 0.5),
+        };
+        let by = self.float_constant(part, by);
+        let changed = self.float(change, part, plain, by);
+        self.blend(part, is_large, changed, plain)
+    }
+
+    /// Scalars get the same steps as vectors, so that a result does not depend on its tile.
     fn reciprocal_root(&mut self, part: Type, x: VReg) -> VReg {
         let one = self.float_constant(part, 1.0);
-        if !(self.target.avx512 && part.is_vector() && part.bits() == 32) {
+        // AVX2's estimate is too coarse and ignores denormals: mending it costs as much as the divider does.
+        if !self.target.avx512 {
             let root = self.float_unary(UnaryOp::Sqrt, part, x);
             return self.float(&vector::FDIV, part, one, root);
         }
-        let estimate = self.unary(vector::RSQRT14, part.bytes(), x);
+        let estimate = self.of_each(&vector::RSQRT14, part, x, None);
         let root = self.float(&vector::FMUL, part, x, estimate);
         let error = self.fma([true, false], part, [root, estimate, one]);
-        let half = self.float_constant(part, 0.5);
-        let step = self.float(&vector::FMUL, part, estimate, half);
+        let terms = &ROOT_SERIES[..if part.bits() == 32 { 1 } else { ROOT_SERIES.len() }];
+        let highest = self.float_constant(part, terms[terms.len() - 1]);
+        let series = terms.iter().rev().skip(1).fold(highest, |sum, &term| {
+            let term = self.float_constant(part, term);
+            self.fma([false, false], part, [sum, error, term])
+        });
+        let step = self.float(&vector::FMUL, part, estimate, series);
         // For zero and infinity, the estimate is exact and the error is a NaN.
         let is_inexact = self.compare_float_lanes(Condition::FEq, part, error, error);
         let refined = self.fma([false, false], part, [step, error, estimate]);

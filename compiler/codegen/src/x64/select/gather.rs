@@ -66,7 +66,8 @@ impl Selector<'_> {
     ) -> Parts {
         let places = self.places(base, indices, scale);
         let before = self.current().insts.len();
-        let parts = if fits_instruction(ty, &places) && (self.target.tuning.fast_gather || mask.is_some()) {
+        let is_fast = self.target.tuning.fast_gather || self.part_type(ty).bytes() == 64;
+        let parts = if fits_instruction(ty, &places) && (is_fast || mask.is_some()) {
             let op = vector::GATHER[usize::from(places.ty.bits() == 64)][usize::from(ty.bits() == 64)];
             let groups = self.groups(ty, &places, mask);
             let pieces = groups.iter().map(|group| {

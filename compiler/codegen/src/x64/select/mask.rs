@@ -130,10 +130,13 @@ impl Selector<'_> {
     }
 
     fn lanes_to_mask(&mut self, ty: Type, parts: Parts) -> Mask {
-        let (op, bytes) = (vector::K_FROM_LANES[size_index(ty)], self.part_type(ty).bytes());
-        let convert =
-            |x| if self.target.avx512 { self.produce_mask(op, bytes, &[Arg::Use(x, bytes as u8)]) } else { x };
-        Mask::plain(parts.into_iter().map(convert).collect())
+        Mask::plain(parts.into_iter().map(|x| self.signs_as_mask(self.part_type(ty), x)).collect())
+    }
+
+    /// With AVX2 only the signs of the result count, which does for a blend.
+    pub(super) fn signs_as_mask(&mut self, part: Type, x: VReg) -> VReg {
+        let (op, bytes) = (vector::K_FROM_LANES[size_index(part)], part.bytes());
+        if self.target.avx512 { self.produce_mask(op, bytes, &[Arg::Use(x, bytes as u8)]) } else { x }
     }
 
     pub(super) fn produce_mask(&mut self, op: opcode::Op, bytes: u32, rest: &[Arg]) -> VReg {

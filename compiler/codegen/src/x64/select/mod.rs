@@ -20,6 +20,7 @@ mod float;
 mod gather;
 mod integer;
 mod lanes;
+mod lookup;
 mod mask;
 mod memory;
 mod scalar;
@@ -264,6 +265,7 @@ impl<'a> Selector<'a> {
                 let sources: Vec<_> = vectors.iter().flat_map(|&vector| self.parts(vector)).collect();
                 self.shuffle(ty, self.func.ty(vectors[0]), &sources, &self.func.as_const_lanes(pattern)?)?
             }
+            (Op::Lookup, &[indices, table]) => self.lookup(indices, table),
             (Op::Gather { scale, mem }, &[base, indices, ref mask @ ..]) => {
                 self.gather(ty, base, indices, scale, self.partial(mask), mem)
             }

@@ -183,16 +183,17 @@ impl Selector<'_> {
         self.once((op, length, [first, last], control), |this| {
             let indices = this.pooled_vector(length, control);
             if first == last {
-                return this.binary(op, length, indices, first);
+                this.binary(op, length, indices, first)
+            } else {
+                this.permute_two(op, length, indices, [first, last])
             }
-            let (result, bytes) = (this.fresh(VECTOR), length as u8);
-            this.vector(
-                op,
-                length,
-                &[Arg::Tied(result, indices, bytes), Arg::Use(first, bytes), source(op, length, last)],
-            );
-            result
         })
+    }
+
+    pub(super) fn permute_two(&mut self, op: Op, length: u32, indices: VReg, [first, last]: [VReg; 2]) -> VReg {
+        let (result, bytes) = (self.fresh(VECTOR), length as u8);
+        self.vector(op, length, &[Arg::Tied(result, indices, bytes), Arg::Use(first, bytes), source(op, length, last)]);
+        result
     }
 
     /// Does the same to each chunk of `length` bytes. `pattern` is for the first.

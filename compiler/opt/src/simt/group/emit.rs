@@ -166,8 +166,16 @@ impl Emitter<'_> {
             Counter { var: self.ids.item[dimension], bounds, step: plan.tile().steps()[axis] }
         });
         nest(b, &counters, &|b| match &plan.analysis {
-            Some((levels, divergence)) => {
-                vectorize(b, &region.func, &args, self.facts, levels, divergence, (plan.tile(), self.layout.axes));
+            Some((unit, levels, divergence)) => {
+                vectorize(
+                    b,
+                    &region.func,
+                    &args,
+                    self.facts,
+                    levels,
+                    divergence,
+                    (*unit, plan.tile(), self.layout.axes),
+                );
             }
             None => splice(b, &region.func, &args, 0),
         });

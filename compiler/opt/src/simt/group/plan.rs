@@ -27,7 +27,7 @@ pub struct Plan {
     /// By axis.
     pub ends: [Option<End>; 3],
     /// For vector code.
-    pub analysis: Option<(Levels, Divergence)>,
+    pub analysis: Option<(VectorUnit, Levels, Divergence)>,
 }
 
 impl Plan {
@@ -99,7 +99,7 @@ impl Planner<'_> {
             levels = Levels::closing_loops(func);
         }
         let divergence = Divergence::new(func, &levels, Among::Tile(tile, axes));
-        Plan { tiles, ends, analysis: Some((levels, divergence)) }
+        Plan { tiles, ends, analysis: Some((unit, levels, divergence)) }
     }
 
     fn ends(&self, func: &Function, cfg: &Cfg) -> [Option<End>; 3] {

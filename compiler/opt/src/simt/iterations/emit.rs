@@ -35,7 +35,7 @@ impl Plan {
         b.block = tiles;
         let current: Vec<_> = first.iter().map(|&param| b.func.add_param(tiles, b.func.ty(param))).collect();
         let all = [&args[..], &current].concat();
-        vectorize(&mut b, &self.body.func, &all, facts, &self.levels, &self.divergence, (self.tile, AXES));
+        vectorize(&mut b, &self.body.func, &all, facts, &self.levels, &self.divergence, (self.unit, self.tile, AXES));
         let advance = |(&value, &carried): (&Value, &Carried)| match carried {
             Carried::Counter(step) => {
                 b.binary_const(BinaryOp::Add, value, step.wrapping_mul(self.tile.lanes.into()) as u64)

@@ -54,6 +54,7 @@ pub struct Plan {
     pub body: Body,
     pub carried: Vec<Carried>,
     pub tests: Vec<Test>,
+    pub unit: VectorUnit,
     pub tile: Tile,
     /// The time that the loop is expected to take, as a share of that in scalar code.
     pub share: f32,
@@ -93,6 +94,7 @@ impl Body {
             body: self,
             carried,
             tests,
+            unit,
             tile,
             share,
             levels,

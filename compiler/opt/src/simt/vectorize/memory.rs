@@ -6,6 +6,7 @@ use super::{Part, Vectorizer};
 use crate::analysis::memory::{Object, split_offset};
 use crate::edit::sibling;
 use crate::simt::divergence::Form;
+use crate::simt::tables::split_scale;
 
 const CACHE_LINE: u64 = 64;
 
@@ -15,6 +16,9 @@ impl Vectorizer<'_> {
         let (address, stored) = (node.args[0], node.args.get(1).map(|&value| self.vector(value, row)));
         let ty = stored.map_or(self.wide(node.ty), |stored| self.b.ty(stored));
         let access = Access { inst, row, mem, ty, stored, lanes };
+        if let Some(table) = self.tables.of(inst, self.tile) {
+            return self.look_up(access, address, table);
+        }
         if self
             .form(address)
             .stride()
@@ -41,9 +45,7 @@ impl Vectorizer<'_> {
 
     /// Finds `index ^ flips` as the one part of an address that varies, as where partners exchange values.
     fn flipped_bits(&self, value: Value) -> Option<[Value; 2]> {
-        let node = &self.source[value];
-        let mut moving = node.args.iter().copied().filter(|&arg| self.form(arg) != Form::UNIFORM);
-        let (Some(index), None) = (moving.next(), moving.next()) else { return None };
+        let (node, index) = (&self.source[value], self.divergence.only_moving(self.source, value)?);
         match node.op {
             Op::Binary(BinaryOp::Xor)
                 if [index, value].map(|value| self.form(value)) == [Form::Linear(1), Form::Likely(1)] =>
@@ -152,7 +154,7 @@ impl Vectorizer<'_> {
         }
     }
 
-    fn indexed(&mut self, Access { inst, row, mem, ty, stored, lanes }: Access, address: Value) {
+    pub(super) fn indexed(&mut self, Access { inst, row, mem, ty, stored, lanes }: Access, address: Value) {
         let (base, indices, scale) = self.base_and_indices(address, row);
         let args: Vec<_> = [base, indices].into_iter().chain(stored).chain(lanes).collect();
         if stored.is_some() {
@@ -174,11 +176,7 @@ impl Vectorizer<'_> {
             let pointers = self.vector(pointer, row);
             return (self.b.constant(Type::PTR, offset as u64), self.b.cast(Cast::Bitcast, Type::I64, pointers), 1);
         }
-        let (base, bytes) = (self.first(node.args[0], row), &self.source[node.args[1]]);
-        let (index, scale) = match (bytes.op, bytes.args.get(1).and_then(|&count| self.source.as_const(count))) {
-            (Op::Binary(BinaryOp::Shl), Some(count @ ..=3)) => (bytes.args[0], 1 << count),
-            _ => (node.args[1], 1),
-        };
+        let (base, (index, scale)) = (self.first(node.args[0], row), split_scale(self.source, node.args[1]));
         let indices = match (self.source[index].op, &self.source[index].args[..]) {
             (Op::Cast(cast @ (Cast::SExt | Cast::ZExt)), &[narrow])
                 if self.source.ty(narrow).bits() < 32 || cast == Cast::SExt =>
@@ -200,11 +198,11 @@ impl Vectorizer<'_> {
 
 /// One row of a load or a store.
 #[derive(Clone, Copy)]
-struct Access {
-    inst: Value,
-    row: u16,
-    mem: Mem,
-    ty: Type,
-    stored: Option<Value>,
-    lanes: Option<Value>,
+pub(super) struct Access {
+    pub inst: Value,
+    pub row: u16,
+    pub mem: Mem,
+    pub ty: Type,
+    pub stored: Option<Value>,
+    pub lanes: Option<Value>,
 }

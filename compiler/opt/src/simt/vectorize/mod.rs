@@ -5,6 +5,7 @@
 //!   to their join run one after another, each under its mask.
 //! - [`memory`]: accesses become plain vector accesses wherever strides allow.
 //! - [`records`]: accesses to neighbouring fields are made together, and shuffled.
+//! - [`lookups`]: loads from small tables become shuffles.
 //! - [`sub_groups`]: a sub-group's exchanges stay within a row.
 //! - [`serial`]: what has no vector form runs lane by lane.
 //!
@@ -13,6 +14,7 @@
 
 mod control;
 mod guards;
+mod lookups;
 mod memory;
 mod records;
 mod serial;
@@ -27,7 +29,8 @@ use tandem_ir::{BinaryOp, Block, Builder, Function, Node, Op, Query, Type, Value
 use super::bundles::Bundles;
 use super::divergence::{Divergence, Form, has_vector_form};
 use super::levels::Levels;
-use super::{Axes, Tile};
+use super::tables::Tables;
+use super::{Axes, Tile, VectorUnit};
 use crate::analysis::memory::{Object, Objects};
 use crate::analysis::{size, use_counts};
 use crate::edit::sibling;
@@ -42,12 +45,13 @@ pub fn vectorize(
     facts: &Facts,
     levels: &Levels,
     divergence: &Divergence,
-    (tile, axes): (Tile, Axes),
+    (unit, tile, axes): (VectorUnit, Tile, Axes),
 ) {
     let (end, objects) = (b.func.add_block(), Objects::new(source, &levels.cfg));
     let mut vectorizer = Vectorizer {
         b: Builder::new(b.func, b.block),
         bundles: &Bundles::new(source, facts, &objects, &levels.cfg, divergence),
+        tables: Tables::new(source, facts, divergence, unit),
         read: objects.read_by(source),
         uses: use_counts(source),
         objects,
@@ -100,6 +104,7 @@ struct Vectorizer<'a> {
     /// The lanes that wait to enter a block, by row.
     masks: FxHashMap<(Block, u16), Var>,
     bundles: &'a Bundles,
+    tables: Tables,
     /// The objects that the source reads.
     read: FxHashSet<Object>,
     uses: SecondaryMap<Value, u32>,

@@ -1,7 +1,7 @@
 //! The operations of a sub-group that is one row of a tile.
 
 use rustc_hash::FxHashMap;
-use tandem_ir::{BinaryOp, Op, Query, Space, SubGroupOp, Type, Value};
+use tandem_ir::{BinaryOp, Op, Query, SubGroupOp, Type, Value};
 
 use super::{Part, Vectorizer};
 use crate::analysis::trips::evaluate;
@@ -47,9 +47,11 @@ impl Vectorizer<'_> {
         if let Some(pattern) = self.fixed_partners(member) {
             return self.shuffle(&[vector], pattern);
         }
-        let (all, members) = (self.spill(vector, 0), self.vector(member, row));
+        let members = self.vector(member, row);
         let members = self.b.binary_const(BinaryOp::And, members, self.last_member());
-        self.b.push(Op::Gather { scale: 4, mem: Space::Private.into() }, self.b.ty(vector), &[all, members])
+        let lanes = u64::from(self.tile.lanes);
+        let table = self.shuffle(&[vector], (0..lanes.max(8)).map(|lane| lane % lanes));
+        self.b.push(Op::Lookup, self.b.ty(vector), &[members, table])
     }
 
     fn fixed_partners(&self, member: Value) -> Option<Vec<u64>> {
