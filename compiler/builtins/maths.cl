@@ -174,8 +174,8 @@ static T wide_log(T x, private T *low) {
 
 // x^(y + y_low), for an x that is positive and finite. Any other gives a NaN.
 static T finite_power(T x, T y, T y_low) {
-    T low, high = wide_log(x, &low), product = y * high;
-    return exp_of_sum(product, fma(y, low, fma(y_low, high, fma(y, high, -product))), 1);
+    T low, high = wide_log(x, &low), product = y * high, tail = fma(y, low, fma(y, high, -product));
+    return exp_of_sum(product, y_low == 0 ? tail : fma(y_low, high, tail), 1);
 }
 
 // x^y if x is zero or infinite, else `result`.
@@ -194,11 +194,12 @@ T powr(T x, T y) {
 
 T pow(T x, T y) {
     T size = finite_power(fabs(x), y, 0);
-    if (!rarely(!(x > 0) | isnan(size))) return size;
-    bool is_whole = rint(y) == y, is_odd = is_whole & (rint(y * (T)0.5) != y * (T)0.5);
-    size = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : power_or_edge(fabs(x), y, size);
-    T result = times_sign(size, is_odd ? x : 1);
-    return x < 0 && x > LEAST && !is_whole ? (T)NAN : result;
+    if (rarely(!(x > 0) | isnan(size))) {
+        bool is_whole = rint(y) == y, is_odd = is_whole & (rint(y * (T)0.5) != y * (T)0.5);
+        size = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : power_or_edge(fabs(x), y, size);
+        return x < 0 && x > LEAST && !is_whole ? (T)NAN : times_sign(size, is_odd ? x : 1);
+    }
+    return size;
 }
 
 // A float may have to round `n`; what it loses is the low part of the exponent.

@@ -6,6 +6,9 @@ use tandem_ir::{BinaryOp, Block, Cast, Flags, Function, Op, Type, Value};
 /// How far back the searches for known bits look.
 const DEPTH: u32 = 4;
 
+/// There are only seven mask registers, so the mask of a longer vector is kept whole in one.
+const MAX_SPLIT_BYTES: u32 = 128;
+
 pub(super) struct Facts {
     uses: SecondaryMap<Value, u32>,
     /// The lane size in bytes that each mask is laid out for; 0 for other values.
@@ -19,7 +22,7 @@ fn is_mask(ty: Type) -> bool {
 }
 
 impl Facts {
-    pub fn new(func: &Function, order: &[Block]) -> Self {
+    pub fn new(func: &Function, order: &[Block], has_mask_registers: bool) -> Self {
         let uses = SecondaryMap::with_capacity(func.values.len());
         let mut facts = Self { uses, mask_widths: SecondaryMap::new(), streams: false };
         let (mut masks, mut by_width) = (Vec::new(), [0u32; 9]);
@@ -40,7 +43,10 @@ impl Facts {
             let usual = [1, 2, 8, 4].into_iter().max_by_key(|&width| by_width[usize::from(width)]).unwrap_or(4);
             facts.choose_mask_widths(func, order, usual);
             for mask in masks {
-                if facts.mask_widths[mask] == 0 {
+                let is_long = u32::from(func.ty(mask).lanes) * u32::from(usual) > MAX_SPLIT_BYTES;
+                if has_mask_registers && is_long && !facts.is_fleeting(func, mask) {
+                    facts.mask_widths[mask] = 1;
+                } else if facts.mask_widths[mask] == 0 {
                     facts.mask_widths[mask] = usual;
                 }
             }
@@ -63,6 +69,15 @@ impl Facts {
             for (arg, param) in func.passed_from(block).filter(|&(_, param)| is_mask(func.ty(param))) {
                 widths[param] = meet(widths[param], widths[arg]).unwrap_or(0);
             }
+        }
+    }
+
+    /// Whether a mask goes straight from a comparison to its only use.
+    fn is_fleeting(&self, func: &Function, mask: Value) -> bool {
+        let is_compared = |value: Value| matches!(func[value].op, Op::Compare(_)) && self.uses[value] == 1;
+        match (func[mask].op, &func[mask].args[..]) {
+            (Op::Binary(BinaryOp::Xor), &[x, ones]) => func.as_const(ones).is_some() && is_compared(x),
+            _ => is_compared(mask),
         }
     }
 

@@ -175,7 +175,10 @@ impl Selector<'_> {
         let ty = lanes_of(node.ty, width);
         let part = self.part_type(ty);
         Some(match (node.op, &node.args[..]) {
-            (Op::Compare(condition), &[a, b]) if !self.func.ty(a).is_bool() => self.compare(condition, a, b),
+            (Op::Compare(condition), &[a, b]) if !self.func.ty(a).is_bool() => {
+                let (mask, own) = (self.compare(condition, a, b), self.func.ty(a).as_int());
+                if own == ty { mask } else { Mask { parts: self.resize_mask(own, ty, &mask.parts), ..mask } }
+            }
             (Op::Binary(op), &[a, b]) => {
                 let (a, b) = self.constant_last(a, b);
                 let a = self.mask(a, width);

@@ -46,7 +46,7 @@ use crate::Error;
 
 pub fn select(func: &Function, target: Target) -> Result<Program, Error> {
     let layout = Layout::new(func);
-    let facts = Facts::new(func, &layout.order);
+    let facts = Facts::new(func, &layout.order, target.avx512);
     let mut selector = Selector {
         func,
         target,

@@ -2,9 +2,9 @@
 //! one work-item at a time.
 //!
 //! A *pack* is a list of scalars that would be the lanes of one vector. Stores to neighbouring addresses and a loop's
-//! accumulators are the first
-//! packs, and their operands the next, through block parameters and down to neighbouring loads. Each vector operation
-//! goes where the last of its scalars stood; those that nothing needs any more are left for dead code removal.
+//! accumulators are the first packs, and their operands the next, through block parameters and down to neighbouring
+//! loads. Each vector operation goes where the last of its scalars stood; those that nothing needs any more are left
+//! for dead code removal.
 
 mod emit;
 
@@ -49,9 +49,19 @@ pub fn pack_scalars(func: &mut Function, facts: &Facts, register_bytes: u32) {
     for &block in &cfg.order {
         uses(func, block).filter(|&value| !is_after_loop(block, value)).for_each(|value| near_uses[value] += 1);
     }
-    let (packs, known) = Default::default();
-    let mut packer =
-        Packer { func, facts, cfg: &cfg, objects, homes: &homes, positions: &positions, near_uses, packs, known };
+    let (packs, known, delayed) = Default::default();
+    let mut packer = Packer {
+        func,
+        facts,
+        cfg: &cfg,
+        objects,
+        homes: &homes,
+        positions: &positions,
+        near_uses,
+        packs,
+        known,
+        delayed,
+    };
     seeds.into_iter().for_each(|lanes| packer.try_from(lanes));
     let packs = packer.packs;
     let (vectors, after) = Default::default();
@@ -126,13 +136,16 @@ struct Packer<'a> {
     near_uses: SecondaryMap<Value, u32>,
     packs: Vec<Pack>,
     known: FxHashMap<Lanes, usize>,
+    /// The position that each packed store waits for.
+    delayed: SecondaryMap<Value, u32>,
 }
 
 impl Packer<'_> {
     /// Keeps the packs behind a first one if they save work.
     fn try_from(&mut self, lanes: Lanes) {
-        let first = self.packs.len();
-        self.add(lanes, first + MAX_PACKS);
+        let (first, last) = (self.packs.len(), lanes.iter().map(|&lane| self.positions[lane]).max().unwrap_or(0));
+        lanes.iter().for_each(|&lane| self.delayed[lane] = last);
+        self.add(lanes.clone(), first + MAX_PACKS);
         let added = &self.packs[first..];
         let mut inner_uses = FxHashMap::<Value, u32>::default();
         for &operand in added.iter().flat_map(|pack| pack.operands.iter().flatten()) {
@@ -148,6 +161,7 @@ impl Packer<'_> {
         };
         if added.first().is_none_or(|seed| seed.operands.is_none()) || added.iter().map(gain).sum::<i32>() <= 1 {
             self.packs.drain(first..).for_each(|pack| _ = self.known.remove(&pack.lanes));
+            lanes.iter().for_each(|&lane| self.delayed[lane] = 0);
         }
     }
 
@@ -240,6 +254,7 @@ impl Packer<'_> {
             let passed = || own.iter().zip(at()).filter(|&(_, at)| at < self.positions[inst]).map(|(place, _)| *place);
             // Other packs of stores only move down as well, and were checked against these in the same way.
             lanes.contains(&inst)
+                || !own[0].is_written && self.delayed[inst] > last
                 || !synchronizes(func[inst].op)
                     && places(func, &func[inst])
                         .into_iter()

@@ -12,6 +12,7 @@ mod plan;
 use tandem_ir::{Function, Op, Query, Rewrite};
 
 use self::lift::Source;
+use self::plan::{FEW_TRIPS, Plan};
 use super::cost::scalar_weight;
 use super::{Axes, VectorUnit};
 use crate::analysis::homes;
@@ -32,9 +33,8 @@ pub fn left_by_vectorizing(mut func: Function, facts: &Facts, unit: VectorUnit) 
     let (func, homes, objects) = (&func, homes(&func, &cfg), Objects::new(&func, &cfg));
     let saved = |id| {
         let source = Source { func, cfg: &cfg, loops: &loops, id, homes: &homes, objects: &objects };
-        let plan = source.lift(facts)?.plan(facts, unit)?;
-        let is_short = trip_count(func, &cfg, &loops[id], 2 * u64::from(plan.tile.lanes)).is_some();
-        (!is_short).then(|| scalar_weight(func, &loops, &loops[id].blocks) * (1.0 - plan.share.max(LEAST_SHARE)))
+        let plan = plan(&source, facts, unit)?;
+        Some(scalar_weight(func, &loops, &loops[id].blocks) * (1.0 - plan.share.max(LEAST_SHARE)))
     };
     1.0 - loops.all.keys().filter_map(saved).sum::<f32>() / scalar_weight(func, &loops, &cfg.order)
 }
@@ -48,7 +48,7 @@ pub fn vectorize_loops(func: &mut Function, facts: &Facts, unit: VectorUnit) {
     let mut changed = false;
     for id in loops.all.keys() {
         let source = Source { func, cfg: &cfg, loops: &loops, id, homes: &homes, objects: &objects };
-        if let Some(plan) = source.lift(facts).and_then(|body| body.plan(facts, unit)) {
+        if let Some(plan) = plan(&source, facts, unit) {
             plan.emit(func, facts, cfg.predecessors(loops[id].header), loops[id].header);
             changed = true;
         }
@@ -60,4 +60,8 @@ pub fn vectorize_loops(func: &mut Function, facts: &Facts, unit: VectorUnit) {
         });
         variables::resolve(func);
     }
+}
+
+fn plan(source: &Source, facts: &Facts, unit: VectorUnit) -> Option<Plan> {
+    source.lift(facts)?.plan(facts, unit, trip_count(source.func, source.cfg, &source.loops[source.id], FEW_TRIPS))
 }

@@ -21,6 +21,12 @@ use crate::simt::{Tile, VectorUnit};
 /// Wider tiles would leave too many passes to the scalar body.
 const MAX_LANES: u64 = 32;
 
+/// The scalar body gets up to a tile of passes, so a loop should have some more.
+const LEAST_TILES: u64 = 3;
+
+/// Up to here, the number of passes limits the tile.
+pub const FEW_TRIPS: u64 = LEAST_TILES * MAX_LANES;
+
 /// What a loop does with one of its parameters.
 #[derive(Clone, Copy)]
 pub enum Carried {
@@ -63,7 +69,12 @@ pub struct Plan {
 }
 
 impl Body {
-    pub fn plan(mut self, facts: &Facts, unit: VectorUnit) -> Option<Plan> {
+    /// `trips` is the number of passes, if that is known and small.
+    pub fn plan(mut self, facts: &Facts, unit: VectorUnit, trips: Option<u64>) -> Option<Plan> {
+        let widest = trips.map_or(Some(MAX_LANES), |trips| Some(1 << (trips / LEAST_TILES).checked_ilog2()?))?;
+        if widest < u64::from(unit.lanes()) / 2 {
+            return None;
+        }
         let exit = self.func.reverse_postorder().into_iter().find(|&block| self.func[block].term.edges().is_empty())?;
         let results: Vec<_> = self.func[exit].term.uses().collect();
         let params = self.func.params()[self.func.params().len() - self.carried..].to_vec();
@@ -84,7 +95,7 @@ impl Body {
 
         let (cfg, loops) = close_loops(&mut self.func);
         let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
-        let room = Room { size: [MAX_LANES, 1, 1], multiple: [MAX_LANES, 1, 1], has_partial_rows: false, lanes: None };
+        let room = Room { size: [widest, 1, 1], multiple: [widest, 1, 1], has_partial_rows: false, lanes: None };
         let tiles = rank_tiles(&self.func, facts, &levels, unit, AXES, room, 1.0);
         let tile = Some(tiles[0].tile).filter(|&tile| tile != Tile::SCALAR)?;
         let scalar = tiles.iter().find(|estimate| estimate.tile == Tile::SCALAR);
