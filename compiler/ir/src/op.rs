@@ -230,6 +230,7 @@ impl BinaryOp {
             Self::SMax => ty.mask() ^ ty.mask() >> 1,
             Self::FAdd => ty.float_to_bits(-0.0),
             Self::FMul => ty.float_to_bits(1.0),
+            Self::FMin | Self::FMax => ty.float_to_bits(f64::NAN),
             _ => return None,
         })
     }

@@ -18,7 +18,7 @@ pub fn legalize_divisions(func: &mut Function, converts_longs: bool) {
             return Rewrite::Keep;
         }
         let (is_signed, wants_quotient) = (matches!(op, SDiv | SRem), matches!(op, SDiv | UDiv));
-        let (quotient, divisor) = match b.func.as_const(divisor) {
+        let (quotient, divisor) = match b.func.as_const(shared(b.func, divisor).unwrap_or(divisor)) {
             Some(0) => (x, b.constant(node.ty, 1)),
             Some(bits) if is_signed => (signed_by_constant(b, x, node.ty.signed(bits)), divisor),
             Some(bits) => (unsigned_by_constant(b, x, bits), divisor),
@@ -34,6 +34,11 @@ pub fn legalize_divisions(func: &mut Function, converts_longs: bool) {
         };
         Rewrite::With(if wants_quotient { quotient } else { subtract_product(b, x, quotient, divisor) })
     });
+}
+
+/// The scalar that is in every lane.
+fn shared(func: &Function, vector: Value) -> Option<Value> {
+    (func[vector].op == Op::Splat).then(|| func[vector].args[0])
 }
 
 fn subtract_product(b: &mut Builder, x: Value, quotient: Value, divisor: Value) -> Value {
@@ -66,7 +71,7 @@ fn through_floats(b: &mut Builder, x: Value, divisor: Value, is_signed: bool) ->
         let word = b.resize(Type::I32, number, is_signed);
         b.cast(to_float, float, word)
     };
-    let shared = (b.func[divisor].op == Op::Splat).then(|| b.func[divisor].args[0]);
+    let shared = shared(b.func, divisor);
     let (mut given, dividend) = (shared.unwrap_or(divisor), as_float(b, x));
     let (is_zero, one) = (b.compare_const(Condition::Eq, given, 0), b.constant(b.ty(given), 1));
     given = b.select(is_zero, one, given);

@@ -43,7 +43,8 @@ impl Room {
     }
 
     fn tiles(&self, unit: VectorUnit) -> Vec<Tile> {
-        let widths = [1, 2, 4, 8].map(|registers| self.lanes.unwrap_or((registers * unit.lanes()).min(self.widest())));
+        let widths =
+            [1, 2, 4, 8, 16].map(|halves| self.lanes.unwrap_or((halves * unit.lanes() / 2).max(8).min(self.widest())));
         let heights = [1, 2, 4].into_iter().filter(|&rows| self.has_rows(rows));
         let vectors = heights.flat_map(|rows| widths.map(|lanes| Tile { lanes, rows }));
         let vectors = vectors.filter(|tile| tile.lanes > 1 && tile.lanes * tile.rows <= unit.max_items());

@@ -42,6 +42,8 @@ impl Writer {
             "i = 3 * n; i > 0; i--",
             "i = n; i != 3 * n; i++",
             "i = 0; i < 200; i++",
+            "i = 0; i != 64; i++",
+            "i = n / 32 * 32; i > 0; i--",
         ]);
         self.stride = self.rng.choice([1, 1, 1, 2, 4, 8]).unwrap();
         let body: String = (0..self.rng.u8(1..4)).map(|_| self.statement()).collect();
@@ -55,7 +57,7 @@ impl Writer {
 
     fn statement(&mut self) -> String {
         let fields = self.stride;
-        match self.rng.u8(..9) {
+        match self.rng.u8(..11) {
             0 => format!("total = (T)(total {} {});\n", self.pick(&["+", "-"]), self.value(2, "0")),
             1 => format!("total = max(total, {});\n", self.value(1, "0")),
             2 => format!(
@@ -70,6 +72,13 @@ impl Writer {
                 self.value(1, "0")
             ),
             4 => format!("for (int k = 0; k < 8; k++) sums[k] += {};\n", self.value(1, "k")),
+            5..=6 => format!(
+                "{{ T own = 1;\nfor (int k = 0; k < {}; k++) own = own * {} + {};\n{} = own; }}\n",
+                self.pick(&["n % 9", "bytes[i] % 9", "n % 9 && own < 99"]),
+                if matches!(self.ty, "float" | "double") { "0.5f" } else { "3u" },
+                self.value(1, "k"),
+                self.element(&["a"], "0")
+            ),
             _ => format!(
                 "for (int k = 0; k < {fields}; k++) {} = {};\n",
                 self.element(&["a", "a", "b"], "k"),

@@ -1,7 +1,7 @@
 //! Lifts the body of a loop into a function.
 
 use cranelift_entity::SecondaryMap;
-use tandem_ir::{BinaryOp, Block, Builder, Cast, Cfg, Function, Op, Terminator, Type, Value};
+use tandem_ir::{BinaryOp, Block, Builder, Cast, Cfg, Function, Node, Op, Terminator, Type, Value};
 
 use crate::analysis::loops::{LoopId, Loops};
 use crate::analysis::memory::{Object, Objects, synchronizes};
@@ -27,6 +27,8 @@ pub struct Body {
     pub carried: usize,
     /// How each branch that was left out must go.
     pub outcomes: Vec<bool>,
+    /// Whether the last of them comes after all else in the pass.
+    pub ends_in_test: bool,
 }
 
 /// A value from before the loop.
@@ -42,9 +44,14 @@ impl Source<'_> {
     pub fn usual_way(&self) -> Option<Vec<(Block, usize)>> {
         let (func, body) = (self.func, &self.loops[self.id]);
         let is_usual = |block: Block| self.loops.contains(self.id, block) && func[block].cold == func[body.header].cold;
+        func[body.header].loop_hints.as_ref()?;
         let mut decided = Vec::new();
         for &block in body.blocks.iter().filter(|&&block| is_usual(block)) {
-            let is_plain = |&inst: &Value| !synchronizes(func[inst].op) && !func.ty(inst).is_vector();
+            let is_nested = self.loops.innermost(block) != Some(self.id);
+            let is_plain = |&inst: &Value| {
+                let Node { op, ty, .. } = func[inst];
+                !(synchronizes(op) || ty.is_vector() || is_nested && op.has_effect())
+            };
             let edges = func[block].term.edges();
             let usual: Vec<_> = (0..edges.len()).filter(|&side| is_usual(edges[side].to)).collect();
             match usual[..] {
@@ -54,8 +61,7 @@ impl Source<'_> {
                 _ => return None,
             }
         }
-        let is_candidate = body.is_innermost && func[body.header].loop_hints.is_some() && is_usual(body.latch());
-        is_candidate.then_some(decided)
+        is_usual(body.latch()).then_some(decided)
     }
 
     pub fn lift(&self, facts: &Facts) -> Option<Body> {
@@ -100,6 +106,7 @@ impl Source<'_> {
             inputs,
             carried: params.len(),
             outcomes: decided.iter().map(|&(_, side)| side == 0).collect(),
+            ends_in_test: decided.last().is_some_and(|&(block, _)| block == body.latch()),
         })
     }
 

@@ -2,13 +2,15 @@
 //!
 //! The body is lifted out as if it were a kernel, and goes through the same vectorizer. At the top of the loop, whole
 //! tiles run for as long as at least one more pass is left after them; the scalar body does the rest, and so produces
-//! everything that is used afterwards.
+//! everything that is used afterwards. A loop around others qualifies if those only compute and stayed scalar, as sums
+//! of floats do.
 
 mod dependence;
 mod emit;
 mod lift;
 mod plan;
 
+use rustc_hash::FxHashSet;
 use tandem_ir::{Function, Op, Query, Rewrite};
 
 use self::lift::Source;
@@ -36,7 +38,8 @@ pub fn left_by_vectorizing(mut func: Function, facts: &Facts, unit: VectorUnit) 
         let plan = plan(&source, facts, unit)?;
         Some(scalar_weight(func, &loops, &loops[id].blocks) * (1.0 - plan.share.max(LEAST_SHARE)))
     };
-    1.0 - loops.all.keys().filter_map(saved).sum::<f32>() / scalar_weight(func, &loops, &cfg.order)
+    1.0 - loops.all.keys().filter(|&id| loops[id].is_innermost).filter_map(saved).sum::<f32>()
+        / scalar_weight(func, &loops, &cfg.order)
 }
 
 pub fn vectorize_loops(func: &mut Function, facts: &Facts, unit: VectorUnit) {
@@ -45,15 +48,17 @@ pub fn vectorize_loops(func: &mut Function, facts: &Facts, unit: VectorUnit) {
     }
     let (cfg, loops) = canonicalize_loops(func);
     let (homes, objects) = (homes(func, &cfg), Objects::new(func, &cfg));
-    let mut changed = false;
+    let mut has_vectors = FxHashSet::default();
     for id in loops.all.keys() {
         let source = Source { func, cfg: &cfg, loops: &loops, id, homes: &homes, objects: &objects };
-        if let Some(plan) = plan(&source, facts, unit) {
+        if !has_vectors.contains(&id)
+            && let Some(plan) = plan(&source, facts, unit)
+        {
             plan.emit(func, facts, cfg.predecessors(loops[id].header), loops[id].header);
-            changed = true;
+            has_vectors.extend(loops.around(loops[id].header));
         }
     }
-    if changed {
+    if !has_vectors.is_empty() {
         func.rewrite(|b, _, node| match node.op {
             Op::Query(Query::Lane, _) => Rewrite::With(b.constant(node.ty, 0)),
             _ => Rewrite::Keep,

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use tandem_ir::{BinaryOp, Block, Builder, Condition, Flags, Function, Op, Query, Slot, SlotData, Space, Type, Value};
 
 use super::AXES;
-use super::dependence::lanes_are_independent;
+use super::dependence::Accesses;
 use super::lift::Body;
 use crate::analysis::trips::step;
 use crate::analysis::use_counts;
@@ -21,11 +21,11 @@ use crate::simt::{Tile, VectorUnit};
 /// Wider tiles would leave too many passes to the scalar body.
 const MAX_LANES: u64 = 32;
 
-/// The scalar body gets up to a tile of passes, so a loop should have some more.
-const LEAST_TILES: u64 = 3;
+/// The passes that are left to the scalar body may be one in so many.
+const LEFT_OVER: u64 = 3;
 
 /// Up to here, the number of passes limits the tile.
-pub const FEW_TRIPS: u64 = LEAST_TILES * MAX_LANES;
+pub const FEW_TRIPS: u64 = LEFT_OVER * MAX_LANES;
 
 /// What a loop does with one of its parameters.
 #[derive(Clone, Copy)]
@@ -37,6 +37,13 @@ pub enum Carried {
         ty: Type,
         parts: Slot,
     },
+}
+
+impl Carried {
+    /// A total does not move.
+    pub fn step(self) -> i64 {
+        if let Self::Counter(step) = self { step } else { 0 }
+    }
 }
 
 /// `counter + offset` compared with something that the loop does not change.
@@ -60,6 +67,8 @@ pub struct Plan {
     pub body: Body,
     pub carried: Vec<Carried>,
     pub tests: Vec<Test>,
+    /// Whether a tile may end with the pass that fails the last test. The scalar body then runs that one again.
+    pub takes_last_pass: bool,
     pub unit: VectorUnit,
     pub tile: Tile,
     /// The time that the loop is expected to take, as a share of that in scalar code.
@@ -71,10 +80,6 @@ pub struct Plan {
 impl Body {
     /// `trips` is the number of passes, if that is known and small.
     pub fn plan(mut self, facts: &Facts, unit: VectorUnit, trips: Option<u64>) -> Option<Plan> {
-        let widest = trips.map_or(Some(MAX_LANES), |trips| Some(1 << (trips / LEAST_TILES).checked_ilog2()?))?;
-        if widest < u64::from(unit.lanes()) / 2 {
-            return None;
-        }
         let exit = self.func.reverse_postorder().into_iter().find(|&block| self.func[block].term.edges().is_empty())?;
         let results: Vec<_> = self.func[exit].term.uses().collect();
         let params = self.func.params()[self.func.params().len() - self.carried..].to_vec();
@@ -95,16 +100,21 @@ impl Body {
 
         let (cfg, loops) = close_loops(&mut self.func);
         let levels = cfg.is_reducible().then(|| Levels::new(&self.func, cfg, loops))?;
+        let accesses = Accesses::new(&self.func, facts, &levels.cfg)?;
+        let only_counts = carried.iter().all(|carried| matches!(carried, Carried::Counter(_)));
+        let takes_last_pass = self.ends_in_test && only_counts && accesses.may_repeat();
+        let widest = widest_tile(trips, takes_last_pass).filter(|&lanes| 2 * lanes >= unit.lanes().into())?;
         let room = Room { size: [widest, 1, 1], multiple: [widest, 1, 1], has_partial_rows: false, lanes: None };
         let tiles = rank_tiles(&self.func, facts, &levels, unit, AXES, room, 1.0);
         let tile = Some(tiles[0].tile).filter(|&tile| tile != Tile::SCALAR)?;
         let scalar = tiles.iter().find(|estimate| estimate.tile == Tile::SCALAR);
         let share = scalar.map_or(1.0, |scalar| tiles[0].time / scalar.time);
         let divergence = Divergence::new(&self.func, &levels, Among::Tile(tile, AXES));
-        lanes_are_independent(&self.func, facts, &levels.cfg, &divergence, tile.lanes).then_some(Plan {
+        accesses.lanes_are_independent(&levels, &divergence, tile.lanes).then_some(Plan {
             body: self,
             carried,
             tests,
+            takes_last_pass,
             unit,
             tile,
             share,
@@ -124,7 +134,8 @@ impl Body {
         for inst in func.instructions() {
             let node = &func[inst];
             let Some(position) = node.args.iter().position(|&arg| arg == total) else { continue };
-            let may_reorder = !ty.is_float() || node.flags.contains(Flags::REASSOC);
+            let is_exact = !ty.is_float() || matches!(node.op, Op::Binary(BinaryOp::FMin | BinaryOp::FMax));
+            let may_reorder = is_exact || node.flags.contains(Flags::REASSOC);
             kinds.push(match (node.op, position) {
                 _ if uses[total] != 1 || !may_reorder => return None,
                 (Op::Fma, 2) | (Op::Binary(BinaryOp::FSub), 0) => BinaryOp::FAdd,
@@ -174,6 +185,7 @@ impl Body {
     ) {
         let func = &mut self.func;
         // Each lane sums other terms than the source did, so its sums may wrap where the source's did not.
+        // Its maxima start as NaNs.
         let mut is_total = SecondaryMap::<Value, bool>::new();
         params
             .iter()
@@ -182,7 +194,7 @@ impl Body {
         for inst in func.instructions().collect::<Vec<_>>() {
             is_total[inst] = func[inst].args.iter().any(|&arg| is_total[arg]);
             if is_total[inst] {
-                func[inst].flags.remove(Flags::NSW | Flags::NUW);
+                func[inst].flags.remove(Flags::NSW | Flags::NUW | Flags::FINITE);
             }
         }
         let mut lanes = FxHashMap::default();
@@ -225,6 +237,12 @@ impl Body {
         }
         func[Function::ENTRY].insts.splice(0..0, prologue);
     }
+}
+
+fn widest_tile(trips: Option<u64>, takes_last_pass: bool) -> Option<u64> {
+    let left = |trips: u64, lanes: u64| if takes_last_pass { trips % lanes } else { (trips - 1) % lanes + 1 };
+    let mut widths = std::iter::successors(Some(MAX_LANES), |&lanes| (lanes > 2).then_some(lanes / 2));
+    widths.find(|&lanes| trips.is_none_or(|trips| LEFT_OVER * left(trips, lanes) <= trips))
 }
 
 pub fn part(b: &mut Builder, parts: Slot, ty: Type, lane: Value) -> Value {
