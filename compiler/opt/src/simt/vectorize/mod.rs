@@ -130,9 +130,13 @@ impl Vectorizer<'_> {
                 let lanes = self.lanes_on(mask, inst, row);
                 match lanes {
                     // Another row's lanes say nothing about the addresses that this one would use.
-                    Some(lanes) if self.divergence.shape(inst).per_row => self.if_any(lanes, |this| {
-                        this.effect(inst, node, row, Some(lanes));
-                    }),
+                    Some(lanes) if self.divergence.shape(inst).per_row => {
+                        match self.bundles.of(inst) {
+                            Some(bundle) => bundle.run.members.iter().for_each(|&(_, member)| self.forget(member, row)),
+                            None => self.forget(inst, row),
+                        }
+                        self.if_any(lanes, |this| this.effect(inst, node, row, Some(lanes)));
+                    }
                     _ => self.effect(inst, node, row, lanes),
                 }
             }

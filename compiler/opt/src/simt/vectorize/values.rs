@@ -49,6 +49,15 @@ impl Vectorizer<'_> {
         }
     }
 
+    /// Comes before code that may be skipped. Else its results would be kept from one tile to the next.
+    pub(super) fn forget(&mut self, inst: Value, row: u16) {
+        if self.source.ty(inst) != Type::VOID {
+            let part = if self.form(inst) == Form::UNIFORM { Part::First } else { Part::Vector };
+            let nothing = self.b.func.undef(self.type_of(inst, part));
+            self.define(inst, row, part, nothing);
+        }
+    }
+
     pub(super) fn held(&mut self, value: Value, row: u16, part: Part) -> Value {
         self.remembering(self.key(value, row, part), |this, key| {
             let var = this.var(key);
