@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_ir::{BinaryOp, Block, Cfg, Function, Node, Op, Space, UnaryOp, Value};
+use tandem_ir::{BinaryOp, Block, Cast, Cfg, Function, Node, Op, Space, UnaryOp, Value};
 
 use super::bundles::Bundles;
 use super::divergence::{Divergence, Form};
@@ -21,6 +21,12 @@ use crate::scalar::pack::pack_scalars;
 
 /// How often a loop is assumed to run.
 pub const TRIPS: f32 = 16.0;
+
+/// How far the computation of an address is followed.
+const MAX_DEPTH: u32 = 6;
+
+/// From the indices of a gather to its result.
+const GATHER_DELAY: f32 = 40.0;
 
 /// A loop's further parameters are unlikely to take longer than these.
 const MAX_RECURRENCES: usize = 8;
@@ -133,6 +139,10 @@ impl Model<'_> {
                 if is_vector { 2.0 * once * self.registers(8) } else { lanes * (once + 1.0) }
             }
             Op::Binary(BinaryOp::Mul | BinaryOp::UMulHi | BinaryOp::SMulHi) if bytes == 8 => 2.0 * self.registers(8),
+            // One atomic serves all lanes, and fights other threads for its cache line.
+            Op::Atomic(op, space) if op.arithmetic().is_some() && self.divergence.is_uniform(node.args[0]) => {
+                lanes * 0.5 + once * if space == Space::Local { 1.0 } else { 4.0 }
+            }
             op if !op.is_pure() || matches!(op, Op::Host { .. }) => lanes * (once + 0.5),
             // Much of an address's arithmetic disappears into its gather.
             _ => once * self.registers(if node.ty.is_ptr() { 0 } else { bytes.max(2) }),
@@ -157,8 +167,28 @@ impl Model<'_> {
             _ if let Some(table) = self.tables.of(inst, self.tile) => {
                 (1.0 + 1.5 * (table.bytes / self.unit.register_bytes) as f32) * self.registers(4) + 2.0
             }
+            _ if self.jumps_about(node.args[0], MAX_DEPTH) => gathered * 0.7,
             // Lanes that each walk their own row soon evict each other's cache lines.
             _ => gathered * (1.0 + lanes / 32.0),
+        }
+    }
+
+    fn is_gather(&self, load: Value) -> bool {
+        let is_scattered = self.tile != Tile::SCALAR && self.jumps_about(self.func[load].args[0], MAX_DEPTH);
+        is_scattered && self.tables.of(load, self.tile).is_none()
+    }
+
+    /// Whether the lanes of an address are read or cut from other numbers, rather than counted up.
+    fn jumps_about(&self, value: Value, depth: u32) -> bool {
+        let node = &self.func[value];
+        match node.op {
+            _ if depth == 0 || self.divergence.shape(value).form != Form::Varying => false,
+            Op::PtrAdd
+            | Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc)
+            | Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl) => {
+                node.args.iter().any(|&arg| self.jumps_about(arg, depth - 1))
+            }
+            op => op != Op::Param,
         }
     }
 
@@ -178,7 +208,11 @@ impl Model<'_> {
             let node = &self.func[inst];
             let start = node.args.iter().filter_map(|arg| ready.get(arg).copied()).reduce(f32::max);
             let is_index = !node.ty.is_float() && self.divergence.shape(inst).form != Form::Varying;
-            let delay = if is_index || node.ty.is_ptr() { 0.0 } else { delay(node) };
+            let delay = match node.op {
+                _ if is_index || node.ty.is_ptr() => 0.0,
+                Op::Load(_) if self.is_gather(inst) => GATHER_DELAY,
+                _ => delay(self.func, node),
+            };
             ready.extend(start.or(origin.is_none().then_some(0.0)).map(|start| (inst, start + delay)));
         }
         ready
@@ -240,9 +274,11 @@ fn scalar_work(node: &Node) -> f32 {
     }
 }
 
-fn delay(node: &Node) -> f32 {
+fn delay(func: &Function, node: &Node) -> f32 {
     match node.op {
         Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 13.0,
+        Op::Binary(op) if op.is_division() && func.as_const(node.args[1]).is_none() => 30.0,
+        Op::Binary(op) if op.is_division() => 8.0,
         Op::Load(_) => 5.0,
         Op::Binary(BinaryOp::Mul) | Op::Binary(BinaryOp::RotL) => 3.0,
         Op::Select | Op::Unary(UnaryOp::FNeg | UnaryOp::FAbs) => 1.0,
