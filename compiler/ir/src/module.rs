@@ -173,7 +173,7 @@ pub struct Param {
 #[serde(default)]
 pub struct Kernel {
     pub name: String,
-    /// What reports call it, if its name is mangled.
+    /// A readable name, if the real one is mangled.
     pub label: Option<String>,
     pub function: FuncId,
     pub params: Vec<Param>,
@@ -196,6 +196,11 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// What reports call it.
+    pub fn title(&self) -> &str {
+        self.label.as_ref().unwrap_or(&self.name)
+    }
+
     /// The size of each sub-group but the last. Programs count on one sub-group being able to add up the results of
     /// all those in a group of 256.
     pub fn full_sub_group(&self) -> u32 {

@@ -31,7 +31,7 @@ pub fn show_code(kernel: &Kernel, variant: usize, code: &Code, loaded: &Executab
     if settings::USE_VTUNE.is_on() {
         // Profilers look for this very path, whatever TMPDIR says.
         let path = format!("/tmp/perf-{}.map", std::process::id());
-        let name = kernel.label.as_ref().unwrap_or(&kernel.name).replace(char::is_control, "_");
+        let name = kernel.title().replace(char::is_control, "_");
         let line = format!("{:x} {:x} {name}\n", loaded.entry() as usize, code.bytes.len());
         let map = OpenOptions::new().append(true).create(true).custom_flags(libc::O_NOFOLLOW).open(&path);
         complain(path.as_ref(), map.and_then(|mut map| map.write_all(line.as_bytes())));

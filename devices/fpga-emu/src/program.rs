@@ -8,7 +8,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tandem_cpu::{CpuProgram, Image};
-use tandem_fpga_model::kernel_name;
 use tandem_ir::{ChannelId, GlobalId, ParamKind};
 use tandem_pipes::{Pipe, Stream};
 use tandem_runtime::device::{Completion, Dataflow, DeviceProgram, HostWait, Launch, NdRange, Stall};
@@ -121,7 +120,7 @@ impl EmulatedProgram {
         let (circuit, plain, address) = (self.circuit.clone(), self.plain.clone(), self.image.address_of(tallies));
         Order::Direct(Box::new(move || {
             let timed = circuit.timed.as_ref().expect("only timed kernels tally");
-            let name = kernel_name(&circuit.module.kernels[launch.kernel]).to_owned();
+            let name = circuit.module.kernels[launch.kernel].title().to_owned();
             let (number, _) = timed.enrol(&circuit, launch.kernel, name);
             timed.timing.launch(number, span.as_deref());
             // SAFETY: as the caller promises.

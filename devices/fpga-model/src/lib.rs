@@ -17,8 +17,3 @@ pub use board::Board;
 pub use instrument::{Probe, TimedKernel, TimedModule};
 pub use pipeline::Pipeline;
 pub use timing::{Answer, ChannelSpec, KernelSpec, Step, Timeline};
-
-/// As reports show it.
-pub fn kernel_name(kernel: &tandem_ir::Kernel) -> &str {
-    kernel.label.as_ref().unwrap_or(&kernel.name)
-}

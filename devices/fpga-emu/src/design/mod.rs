@@ -10,7 +10,6 @@ use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
-use tandem_fpga_model::kernel_name;
 use tandem_ir::{ChannelId, Function, Module};
 use tandem_pipes::End;
 use tandem_runtime::parallel;
@@ -144,7 +143,7 @@ impl Design {
         let kernel = &module.kernels[kernel];
         let dimensions = copies(kernel).iter().rposition(|&count| count > 1).map_or(0, |last| last + 1);
         let id: Vec<_> = id[..dimensions].iter().map(u64::to_string).collect();
-        let name = kernel_name(kernel);
+        let name = kernel.title();
         if id.is_empty() { name.to_owned() } else { format!("{name}({})", id.join(",")) }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use tandem_fpga_model::kernel_name;
 use tandem_fpga_model::report::{Channel, Kernel, Report};
 use tandem_ir::Module;
 use tandem_pipes::End;
@@ -15,7 +14,7 @@ pub fn outline(module: &Module) -> Result<Report, String> {
     let (design, mut kernels, mut channels) = (Design::new(module)?, Vec::new(), BTreeMap::new());
     for (index, kernel) in module.kernels.iter().enumerate() {
         let names = design.units_of(index).map(|unit| design.unit_name(module, unit));
-        let lone = design.stages[index].is_none().then(|| kernel_name(kernel).to_owned());
+        let lone = design.stages[index].is_none().then(|| kernel.title().to_owned());
         kernels.extend(names.chain(lone).map(|name| Kernel { name, autorun: kernel.autorun, ..Kernel::default() }));
     }
     for (unit, port) in (0..design.units.len()).flat_map(|unit| design.ports(unit).map(move |port| (unit, port))) {

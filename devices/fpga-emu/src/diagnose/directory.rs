@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
-use tandem_fpga_model::kernel_name;
 use tandem_ir::{Access, ParamKind};
 use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::device::{HostWait, Launch};
@@ -116,7 +115,7 @@ impl<'a> Directory<'a> {
             .map(|task| Supplier::Running(task));
         let behind = self.behind.iter().filter(|(circuit, launch, _)| has_end(circuit, launch));
         let behind = behind.map(|(circuit, launch, task)| {
-            Supplier::Behind(kernel_name(&circuit.module.kernels[launch.kernel]).to_owned(), task)
+            Supplier::Behind(circuit.module.kernels[launch.kernel].title().to_owned(), task)
         });
         let mut suppliers: Vec<_> = running.chain(behind).collect();
         if suppliers.is_empty() {

@@ -7,7 +7,6 @@ use std::task::Waker;
 
 use corosensei::stack::DefaultStack;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tandem_fpga_model::kernel_name;
 use tandem_pipes::{End, Pipe, Ring};
 use tandem_runtime::log;
 
@@ -147,7 +146,7 @@ impl Roster {
     }
 
     fn spawn(&mut self, job: Arc<Job>, unit: usize) -> Result<Box<Task>, String> {
-        let explain = |reason| format!("kernel `{}` {reason}", kernel_name(job.kernel()));
+        let explain = |reason| format!("kernel `{}` {reason}", job.kernel().title());
         if !self.circuits.iter().any(|known| Arc::ptr_eq(known, &job.circuit)) {
             self.circuits.push(job.circuit.clone());
         }

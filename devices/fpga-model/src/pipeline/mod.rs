@@ -28,7 +28,7 @@ use self::interval::Interval;
 use self::region::Region;
 use self::scope::{Bound, Scope};
 use self::written::{SourceLoop, Written};
-use crate::{Board, kernel_name, report};
+use crate::{Board, report};
 
 /// How a loop advances the clock of its kernel.
 #[derive(Clone, Default)]
@@ -233,7 +233,7 @@ impl Scheduler<'_> {
                 .push("it cannot be unrolled in full, as its trip count is not constant or is too large".to_owned());
         }
         report::Loop {
-            kernel: kernel_name(self.written.kernel).to_owned(),
+            kernel: self.written.kernel.title().to_owned(),
             file: self.written.file_of(pos),
             line: pos.line,
             ndrange: self.written.is_ndrange,

@@ -54,10 +54,6 @@ impl Findings {
         &self.module.kernels[self.kernel]
     }
 
-    pub fn kernel_name(&self) -> &str {
-        self.kernel().label.as_ref().unwrap_or(&self.kernel().name)
-    }
-
     pub fn warn_once(&self, site: &Site, text: impl FnOnce() -> String) {
         self.warn(Topic::Line(site.pos.file, site.pos.line, discriminant(&site.fault)), text);
     }
@@ -102,7 +98,7 @@ impl Findings {
             "{}: overlapping `restrict` arguments: kernel `{}` writes through {} to {bytes} bytes that it also reaches \
              through {}",
             self.module.locate(self.kernel().pos),
-            self.kernel_name(),
+            self.kernel().title(),
             name(writer),
             name(other)
         )

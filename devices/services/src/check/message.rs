@@ -132,7 +132,7 @@ fn uninitialized(usage: Use, names: &[String]) -> String {
 impl Display for Report<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let (title, item, kernel) =
-            (self.title(), self.work_item(point(self.item, self.range.global)), self.findings.kernel_name());
+            (self.title(), self.work_item(point(self.item, self.range.global)), self.findings.kernel().title());
         let text = format!("{title}: {item} of kernel `{kernel}` {}", self.deed());
         match self.site.pos {
             pos if pos.is_none() => write!(f, "{text} (compile with -g for lines and names)"),
