@@ -45,6 +45,18 @@ kernel void idle_iterations(global int *out, int width) {
     }
 }
 
+// fpga: args: ["out", "big", 40]
+kernel void line_buffer(global int *out, global const int *in, int width) {
+    int above[64] = {0};
+    #pragma loop_coalesce 2
+    #pragma ivdep array(above)
+    for (int y = 0; y < 16; y++)
+        for (int x = 0; x < (FAULT ? width / 10 : width); x++) {
+            out[y] = above[x]; // finds: false `ivdep`: work-item 0 of kernel `line_buffer` reads offset 0 of private variable `above`
+            above[x] = in[y * width + x];
+        }
+}
+
 // fpga: args: ["out", "in", 16]
 kernel void outer_loops_and_registers_are_no_fault(global int *out, global int *in, int n) {
     int delay[100] = {0};

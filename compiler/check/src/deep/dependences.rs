@@ -21,10 +21,17 @@ const TABLE_BITS: u64 = 12;
 /// An entry is the place of a store and its iteration.
 const TABLE_BYTES: u64 = 16 << TABLE_BITS;
 
+/// A line buffer makes each row of a coalesced nest depend on the last, which hardware bears if rows are this long.
+const LONG_ROW: u64 = 32;
+
 struct Promise {
     pos: Pos,
     safelen: Option<u64>,
+    /// The least distance that keeps the promise.
+    least: u64,
     header: Block,
+    /// The headers of the loops that are coalesced with this one, whose iterations count too.
+    coalesced: Vec<Block>,
     /// The blocks that lead into the loop.
     entries: Vec<Block>,
     table: Value,
@@ -32,6 +39,8 @@ struct Promise {
     iteration: Var,
     /// What that was when this run began.
     before_run: Var,
+    /// And when this iteration of the loop itself began.
+    before_iteration: Var,
 }
 
 pub struct Dependences {
@@ -40,13 +49,16 @@ pub struct Dependences {
     covered: FxHashMap<Value, Vec<(usize, Access)>>,
 }
 
+fn is_unrolled(func: &Function, header: Block) -> bool {
+    func[header].loop_hints.as_ref().is_some_and(|hints| hints.unroll == Unroll::Full)
+}
+
 /// Which objects are memory in hardware. A private array whose indices are all constant once loops are unrolled
 /// becomes registers, which `ivdep` says nothing about.
 fn memories(func: &Function, cfg: &Cfg, origins: &Origins) -> Vec<bool> {
     let (homes, mut is_fixed) = (homes(func, cfg), SecondaryMap::<Value, bool>::new());
-    let is_unrolled = |block: Block| func[block].loop_hints.as_ref().is_some_and(|hints| hints.unroll == Unroll::Full);
     for (value, node) in func.values.iter() {
-        is_fixed[value] = node.op.is_floating() || node.op == Op::Param && is_unrolled(homes[value]);
+        is_fixed[value] = node.op.is_floating() || node.op == Op::Param && is_unrolled(func, homes[value]);
     }
     let mut is_memory: Vec<_> = origins.objects.iter().map(|object| !matches!(object.kind, Kind::Slot(_))).collect();
     for inst in func.instructions() {
@@ -77,10 +89,17 @@ impl Dependences {
             let Some(hints) = func[body.header].loop_hints.clone().filter(|hints| hints.unroll != Unroll::Full) else {
                 continue;
             };
-            // In a coalesced nest a length counts the iterations of inner loops too.
-            let is_coalesced = hints.hints.iter().any(|hint| hint.name == "loop_coalesce");
-            let promises = hints.hints.iter().filter(|hint| hint.name == "ivdep").map(terms);
-            for (array, safelen) in promises.filter(|(_, safelen)| safelen.is_none() || !is_coalesced) {
+            let levels = hints
+                .hints
+                .iter()
+                .find(|hint| hint.name == "loop_coalesce")
+                .map_or(1, |hint| terms(hint).1.unwrap_or(u64::MAX));
+            let is_coalesced = |&block: &Block| {
+                let is_header = loops.headed_by(block).is_some_and(|inner| inner != id);
+                is_header && u64::from(loops.depth(block) - body.depth) < levels && !is_unrolled(func, block)
+            };
+            let coalesced: Vec<_> = body.blocks.iter().copied().filter(is_coalesced).collect();
+            for (array, safelen) in hints.hints.iter().filter(|hint| hint.name == "ivdep").map(terms) {
                 let is_covered = |access: &Access| {
                     let origin =
                         origins.of(access.address).filter(|origin| origin.is_certain && is_memory[origin.object]);
@@ -102,7 +121,9 @@ impl Dependences {
                 all.promises.push(Promise {
                     pos: hints.pos,
                     safelen,
+                    least: safelen.unwrap_or(if coalesced.is_empty() { u64::MAX } else { LONG_ROW }),
                     header: body.header,
+                    coalesced: coalesced.clone(),
                     entries: cfg
                         .predecessors(body.header)
                         .iter()
@@ -112,6 +133,7 @@ impl Dependences {
                     table: func.add_slot(SlotData::temporary(TABLE_BYTES, 8)),
                     iteration: func.vars.push(Type::I64),
                     before_run: func.vars.push(Type::I64),
+                    before_iteration: func.vars.push(Type::I64),
                 });
             }
         }
@@ -143,11 +165,17 @@ impl Dependences {
                 let so_far = b.get(promise.iteration);
                 b.set(promise.before_run, so_far);
             }
-            let mut b = Builder::new(func, promise.header);
-            let last = b.get(promise.iteration);
-            let next = b.binary_const(BinaryOp::Add, last, 1);
-            b.set(promise.iteration, next);
-            func[promise.header].insts.rotate_right(3);
+            for &header in promise.coalesced.iter().chain([&promise.header]) {
+                let body = std::mem::take(&mut func[header].insts);
+                let mut b = Builder::new(func, header);
+                let last = b.get(promise.iteration);
+                let next = b.binary_const(BinaryOp::Add, last, 1);
+                b.set(promise.iteration, next);
+                if header == promise.header {
+                    b.set(promise.before_iteration, last);
+                }
+                func[header].insts.extend(body);
+            }
         }
     }
 
@@ -174,11 +202,12 @@ impl Dependences {
             }
             let [stored_place, then] = [entry, time].map(|address| b.load(Space::Private, Type::I64, address));
             let (distance, before_run) = (b.binary(BinaryOp::Sub, now, then), b.get(promise.before_run));
+            let before_iteration = b.get(promise.before_iteration);
             let conditions = [
                 b.compare(Condition::Eq, stored_place, place),
                 b.compare(Condition::ULt, before_run, then),
-                b.compare_const(Condition::Ne, distance, 0),
-                b.compare_const(Condition::ULt, distance, promise.safelen.unwrap_or(u64::MAX)),
+                b.compare(Condition::ULe, then, before_iteration),
+                b.compare_const(Condition::ULt, distance, promise.least),
             ];
             let is_broken = conditions[1..].iter().fold(conditions[0], |all, &next| b.binary(BinaryOp::And, all, next));
             let object = memory.origins.certain(access.address).map(Object::label).unwrap_or_default();
