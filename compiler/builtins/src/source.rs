@@ -4,8 +4,8 @@
 //! `extern`, `typedef`, `constant` or `#define` are helpers, which come along wherever their names are used.
 //! The others are built-ins, which reach one another as any program does. Some functions exist for
 //! the library alone: `__builtin_host("name", ...)` calls the host process, `__builtin_polynomial(x, ...)` evaluates a
-//! polynomial whose coefficients are listed from the constant term up, and `__builtin_exponent`, `__builtin_significand`
-//! and `__builtin_scale` are the IR's operations of those names.
+//! polynomial whose coefficients are listed from the constant term up, and `__builtin_exponent`,
+//! `__builtin_significand` and `__builtin_scale` are the IR's operations of those names.
 
 use std::sync::OnceLock;
 
