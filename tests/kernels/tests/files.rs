@@ -15,7 +15,8 @@ use tandem_kernel_tests::{Argument, Case};
 use tandem_opt::Tile;
 use tandem_runtime::device::NdRange;
 
-const TILES: [Tile; 3] = [Tile { lanes: 8, rows: 1 }, Tile { lanes: 16, rows: 2 }, Tile { lanes: 64, rows: 1 }];
+const TILES: [Tile; 4] =
+    [Tile::SCALAR, Tile { lanes: 8, rows: 1 }, Tile { lanes: 16, rows: 2 }, Tile { lanes: 64, rows: 1 }];
 
 fn main() {
     let files = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("files")).unwrap();

@@ -98,7 +98,11 @@ impl Writer {
                 let ty = self.pick(&INTEGERS);
                 self.integer(ty, depth - 1)
             }
-            4 => format!("{}({})", self.pick(&["fabs", "floor", "rint", "sqrt", "-"]), self.float(depth - 1)),
+            4 => format!(
+                "{}({})",
+                self.pick(&["fabs", "floor", "rint", "sqrt", "exp", "log", "-"]),
+                self.float(depth - 1)
+            ),
             5 => format!("(half){}", self.float(depth - 1)),
             _ => format!("{} {} {}", self.float(depth - 1), self.pick(&["+", "-", "*", "/"]), self.float(depth - 1)),
         };

@@ -51,13 +51,13 @@ impl Writer {
     }
 
     fn element(&mut self, arrays: &[&'static str], field: &str) -> String {
-        let offset = self.rng.choice([40, 40, 40, 40, 39, 41, 32, 48, 0, 80]).unwrap();
+        let offset = self.pick(&["40", "40", "40", "40", "39", "41", "32", "48", "0", "80", "n", "n / 4 + 30"]);
         format!("{}[i * {} + {offset} + {field}]", self.pick(arrays), self.stride)
     }
 
     fn statement(&mut self) -> String {
         let fields = self.stride;
-        match self.rng.u8(..11) {
+        match self.rng.u8(..13) {
             0 => format!("total = (T)(total {} {});\n", self.pick(&["+", "-"]), self.value(2, "0")),
             1 => format!("total = max(total, {});\n", self.value(1, "0")),
             2 => format!(
@@ -72,6 +72,11 @@ impl Writer {
                 self.value(1, "0")
             ),
             4 => format!("for (int k = 0; k < 8; k++) sums[k] += {};\n", self.value(1, "k")),
+            7 => {
+                let ([x, y], term) = ([(); 2].map(|()| self.value(0, "0")), self.value(3, "0"));
+                format!("if ({x} < {y}) total {}= {term};\n", self.pick(&["+", "-"]))
+            }
+            8 => format!("total = (T)(total + {} / (T)(i % 7 + 1));\n", self.value(3, "0")),
             5..=6 => format!(
                 "{{ T own = 1;\nfor (int k = 0; k < {}; k++) own = own * {} + {};\n{} = own; }}\n",
                 self.pick(&["n % 9", "bytes[i] % 9", "n % 9 && own < 99"]),
@@ -91,7 +96,7 @@ impl Writer {
     fn value(&mut self, depth: u32, field: &str) -> String {
         let text = match self.rng.u8(..if depth == 0 { 9 } else { 18 }) {
             0 => "i".into(),
-            1 => self.pick(&["n", "total", "7"]).into(),
+            1 => self.pick(&["n", "total", "7", "a[n + 40]"]).into(),
             2 => format!("window[{}]", self.rng.u8(..40)),
             3 => format!("bytes[i + {field}]"),
             4..=8 => self.element(&["a", "b", "b"], field),
@@ -99,6 +104,7 @@ impl Writer {
                 let [x, y] = [(); 2].map(|()| self.value(depth - 1, field));
                 match (kind, matches!(self.ty, "float" | "double")) {
                     (9, _) => format!("{x} < {y} ? {x} : {y}"),
+                    (10, true) => format!("log(fabs({x}) + 1) - exp(-fabs({y}))"),
                     (_, true) => format!("({x} + {y} + 1) * 0.25f"),
                     (10, _) => format!("({x} + {y}) >> 1"),
                     (11, _) => format!("{}({x}, {y})", self.pick(&["add_sat", "abs_diff", "min"])),

@@ -21,11 +21,11 @@ pub(super) struct Register {
     address: Address,
 }
 
-/// Names a shuffle within a block, so that it is done once.
+/// Names a step within a block, so that it is done once.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Memo {
     block: usize,
-    op: [Code; 2],
+    op: ([Code; 4], [Code; 3]),
     bytes: u32,
     inputs: [VReg; 2],
     control: u32,
@@ -223,7 +223,7 @@ impl Selector<'_> {
         (op, bytes, inputs, control): (Op, u32, [VReg; 2], u32),
         make: impl FnOnce(&mut Self) -> VReg,
     ) -> VReg {
-        let key = Memo { block: self.program.blocks.len(), op: [op.plain[1], op.evex[2]], bytes, inputs, control };
+        let key = Memo { block: self.program.blocks.len(), op: (op.plain, op.evex), bytes, inputs, control };
         if let Some(&known) = self.memo.get(&key) {
             return known;
         }

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use tandem_ir::{BinaryOp, Block, Builder, Edge, Function, Op, Space, Type, Value};
+use tandem_ir::{BinaryOp, Block, Builder, Cast, Condition, Edge, Function, Op, Query, Space, Type, Value};
 
 use super::AXES;
-use super::plan::{Carried, Fixed, Plan, Test, part};
+use super::carried::{Carried, part};
+use super::dependence::Gap;
+use super::plan::{Fixed, Plan, Test};
+use crate::edit::copy::import_floating;
 use crate::edit::span::Span;
-use crate::edit::{counted_loop, interpose};
+use crate::edit::{counted_loop, interpose, sibling};
 use crate::facts::Facts;
 use crate::simt::vectorize::vectorize;
 
@@ -21,7 +24,7 @@ impl Plan {
         let mut args = b.func.params().to_vec();
         args.extend(self.body.inputs.iter().map(|input| input.pass(&mut b)));
         let fits = self.has_room(&mut b, &args, &first, 0..i64::from(self.tile.lanes) - 1);
-        b.branch(fits, start, Edge::new(header, &first));
+        self.go_on(&mut b, fits, [&args, &first], start.into(), Edge::new(header, &first));
 
         b.block = start;
         for &carried in &self.carried {
@@ -38,13 +41,10 @@ impl Plan {
         let current: Vec<_> = first.iter().map(|&param| b.func.add_param(tiles, b.func.ty(param))).collect();
         let all = [&args[..], &current].concat();
         vectorize(&mut b, &self.body.func, &all, facts, &self.levels, &self.divergence, (self.unit, self.tile, AXES));
-        let advance = |(&value, carried): (&Value, &Carried)| match carried.step() {
-            0 => value,
-            step => b.binary_const(BinaryOp::Add, value, step.wrapping_mul(self.tile.lanes.into()) as u64),
-        };
-        let next: Vec<_> = current.iter().zip(&self.carried).map(advance).collect();
+        let next: Vec<_> =
+            current.iter().zip(&self.carried).map(|(&value, &carried)| self.advance(&mut b, value, carried)).collect();
         let fits = self.has_room(&mut b, &args, &next, -1..i64::from(self.tile.lanes) - 1);
-        b.branch(fits, Edge::new(tiles, &next), finish);
+        self.go_on(&mut b, fits, [&args, &next], Edge::new(tiles, &next), finish.into());
 
         b.block = finish;
         let mut last: Vec<_> =
@@ -59,6 +59,37 @@ impl Plan {
         b.jump(header, &last);
     }
 
+    /// What the loop carries after a tile.
+    fn advance(&self, b: &mut Builder, value: Value, carried: Carried) -> Value {
+        match carried {
+            Carried::Counter(step) => {
+                b.binary_const(BinaryOp::Add, value, step.wrapping_mul(self.tile.lanes.into()) as u64)
+            }
+            Carried::Total { .. } => value,
+            Carried::Ordered { op, ty, position, terms } => (0..self.tile.lanes).fold(value, |total, lane| {
+                let lane = b.constant(Type::I64, lane.into());
+                let operand = |row: usize| {
+                    let address = (row != position).then(|| part(b, (terms, row), ty, lane));
+                    address.map_or(total, |address| b.load(Space::Private, ty, address))
+                };
+                let operands: Vec<_> = (0..if op == Op::Fma { 3 } else { 2 }).map(operand).collect();
+                b.push(op, ty, &operands)
+            }),
+        }
+    }
+
+    /// Goes to the next tile if it fits and its accesses keep apart.
+    fn go_on(&self, b: &mut Builder, fits: Value, args: [&[Value]; 2], to_tile: Edge, otherwise: Edge) {
+        let roomy = sibling(b);
+        b.branch(fits, roomy, otherwise.clone());
+        b.block = roomy;
+        let keep_apart = self.gaps.iter().fold(b.constant(Type::BOOL, 1), |so_far, gap| {
+            let is_wide = self.is_wide(b, gap, &args.concat());
+            b.binary(BinaryOp::And, so_far, is_wide)
+        });
+        b.branch(keep_apart, to_tile, otherwise);
+    }
+
     /// Whether every test goes its usual way in each of the next tile's passes. Where a tile may take the last pass,
     /// the last test need only do so in `leading`, the passes that lead to those.
     fn has_room(&self, b: &mut Builder, args: &[Value], carried: &[Value], leading: Range<i64>) -> Value {
@@ -68,6 +99,31 @@ impl Plan {
                 self.holds(b, test, args, carried, if may_fail { leading.clone() } else { 0..self.tile.lanes.into() });
             b.binary(BinaryOp::And, so_far, holds)
         })
+    }
+
+    fn is_wide(&self, b: &mut Builder, Gap { bases, near }: &Gap, args: &[Value]) -> Value {
+        let [from, to] = bases.map(|base| {
+            let address = self.in_first_lane(b, base, args);
+            b.cast(Cast::Bitcast, Type::I64, address)
+        });
+        let distance = b.binary(BinaryOp::Sub, to, from);
+        let beyond = b.binary_const(BinaryOp::Sub, distance, near.start as u64);
+        let length = b.constant(Type::I64, near.end.abs_diff(near.start));
+        b.compare(Condition::ULe, length, beyond)
+    }
+
+    /// Computes a value of the body that depends only on its arguments.
+    fn in_first_lane(&self, b: &mut Builder, value: Value, args: &[Value]) -> Value {
+        let (body, node) = (&self.body.func, &self.body.func[value]);
+        match (node.op, body.params().iter().position(|&param| param == value)) {
+            (_, Some(index)) => args[index],
+            (Op::Query(Query::Lane, _), _) => b.constant(node.ty, 0),
+            (op, _) if op.is_floating() => import_floating(b.func, body, value, 0),
+            (op, _) => {
+                let operands: Vec<_> = node.args.iter().map(|&arg| self.in_first_lane(b, arg, args)).collect();
+                b.push(op, node.ty, &operands)
+            }
+        }
     }
 
     /// Whether a test goes its usual way in some passes, counted from the one that `carried` is for.
@@ -92,7 +148,7 @@ impl Plan {
             (b.func.vars.push(ty), [0, self.tile.lanes.into()].map(|bound| b.constant(Type::I64, bound)));
         b.set(total, value);
         counted_loop(b, bounds, 1, |b, lane| {
-            let address = part(b, parts, ty, lane);
+            let address = part(b, (parts, 0), ty, lane);
             let (so_far, own) = (b.get(total), b.load(Space::Private, ty, address));
             let sum = b.binary(op, so_far, own);
             b.set(total, sum);

@@ -2,11 +2,12 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use tandem_ir::{BinaryOp, Block, Builder, Condition, Flags, Function, Op, Query, Slot, SlotData, Space, Type, Value};
+use tandem_ir::{BinaryOp, Block, Builder, Condition, Flags, Function, Op, Query, Space, Value};
 
-use super::AXES;
-use super::dependence::Accesses;
+use super::carried::{Carried, choose_terms, part};
+use super::dependence::{Accesses, Gap};
 use super::lift::Body;
+use super::{AXES, MAX_LANES};
 use crate::analysis::trips::step;
 use crate::analysis::use_counts;
 use crate::edit::canonical::close_loops;
@@ -18,33 +19,14 @@ use crate::simt::divergence::{Among, Divergence};
 use crate::simt::levels::Levels;
 use crate::simt::{Tile, VectorUnit};
 
-/// Wider tiles would leave too many passes to the scalar body.
-const MAX_LANES: u64 = 32;
-
 /// The passes that are left to the scalar body may be one in so many.
 const LEFT_OVER: u64 = 3;
 
+/// A pass of fewer cycles is done while its ordered total waits for the last one.
+const LEAST_ORDERED_TIME: f32 = 12.0;
+
 /// Up to here, the number of passes limits the tile.
 pub const FEW_TRIPS: u64 = LEFT_OVER * MAX_LANES;
-
-/// What a loop does with one of its parameters.
-#[derive(Clone, Copy)]
-pub enum Carried {
-    Counter(i64),
-    /// Each lane gathers its own part in this slot.
-    Total {
-        op: BinaryOp,
-        ty: Type,
-        parts: Slot,
-    },
-}
-
-impl Carried {
-    /// A total does not move.
-    pub fn step(self) -> i64 {
-        if let Self::Counter(step) = self { step } else { 0 }
-    }
-}
 
 /// `counter + offset` compared with something that the loop does not change.
 pub struct Test {
@@ -67,6 +49,7 @@ pub struct Plan {
     pub body: Body,
     pub carried: Vec<Carried>,
     pub tests: Vec<Test>,
+    pub gaps: Vec<Gap>,
     /// Whether a tile may end with the pass that fails the last test. The scalar body then runs that one again.
     pub takes_last_pass: bool,
     pub unit: VectorUnit,
@@ -78,21 +61,23 @@ pub struct Plan {
 }
 
 impl Body {
-    /// `trips` is the number of passes, if that is known and small.
-    pub fn plan(mut self, facts: &Facts, unit: VectorUnit, trips: Option<u64>) -> Option<Plan> {
+    /// `trips` is the number of passes, if that is known and small. `wants_order` asks for a loop with an ordered total.
+    pub fn plan(mut self, facts: &Facts, unit: VectorUnit, trips: Option<u64>, wants_order: bool) -> Option<Plan> {
         let exit = self.func.reverse_postorder().into_iter().find(|&block| self.func[block].term.edges().is_empty())?;
-        let results: Vec<_> = self.func[exit].term.uses().collect();
         let params = self.func.params()[self.func.params().len() - self.carried..].to_vec();
+        choose_terms(&mut self.func, &params);
+        let results: Vec<_> = self.func[exit].term.uses().collect();
         let (next, conditions) = results.split_at(self.carried);
         let counts = use_counts(&self.func);
         let carried: Vec<_> = params
             .iter()
             .zip(next)
-            .map(|(&param, &next)| self.classify(param, next, &counts))
+            .map(|(&param, &next)| Carried::of(&mut self.func, param, next, &counts))
             .collect::<Option<_>>()?;
         let test = |(&condition, &wanted)| self.test(condition, wanted, &params, &carried);
         let tests: Vec<_> = conditions.iter().zip(&self.outcomes).map(test).collect::<Option<_>>()?;
-        if tests.is_empty() {
+        let is_ordered = carried.iter().any(|carried| matches!(carried, Carried::Ordered { .. }));
+        if tests.is_empty() || is_ordered != wants_order {
             return None;
         }
         self.spread_over_lanes(exit, &params, next, &carried, &tests);
@@ -109,8 +94,12 @@ impl Body {
         let tile = Some(tiles[0].tile).filter(|&tile| tile != Tile::SCALAR)?;
         let scalar = tiles.iter().find(|estimate| estimate.tile == Tile::SCALAR);
         let share = scalar.map_or(1.0, |scalar| tiles[0].time / scalar.time);
+        if is_ordered && scalar.is_some_and(|scalar| scalar.time < LEAST_ORDERED_TIME * widest as f32) {
+            return None;
+        }
         let divergence = Divergence::new(&self.func, &levels, Among::Tile(tile, AXES));
-        accesses.lanes_are_independent(&levels, &divergence, tile.lanes).then_some(Plan {
+        Some(Plan {
+            gaps: accesses.gaps(&levels, &divergence, tile.lanes)?,
             body: self,
             carried,
             tests,
@@ -121,34 +110,6 @@ impl Body {
             levels,
             divergence,
         })
-    }
-
-    fn classify(&mut self, param: Value, next: Value, uses: &SecondaryMap<Value, u32>) -> Option<Carried> {
-        if let Some(step) = step(&self.func, param, next) {
-            return Some(Carried::Counter(step));
-        }
-        let (func, ty) = (&self.func, self.func.ty(param));
-        // The total must pass through one kind of operation, and nothing else may see it on the way.
-        let mut kinds = Vec::new();
-        let mut total = param;
-        for inst in func.instructions() {
-            let node = &func[inst];
-            let Some(position) = node.args.iter().position(|&arg| arg == total) else { continue };
-            let is_exact = !ty.is_float() || matches!(node.op, Op::Binary(BinaryOp::FMin | BinaryOp::FMax));
-            let may_reorder = is_exact || node.flags.contains(Flags::REASSOC);
-            kinds.push(match (node.op, position) {
-                _ if uses[total] != 1 || !may_reorder => return None,
-                (Op::Fma, 2) | (Op::Binary(BinaryOp::FSub), 0) => BinaryOp::FAdd,
-                (Op::Binary(BinaryOp::Sub), 0) => BinaryOp::Add,
-                (Op::Binary(op), _) if op.identity(ty).is_some() => op,
-                _ => return None,
-            });
-            total = inst;
-        }
-        let op =
-            *kinds.first().filter(|&op| total == next && uses[next] == 1 && kinds.iter().all(|kind| kind == op))?;
-        let parts = self.func.slots.push(SlotData::temporary(MAX_LANES * u64::from(ty.bytes()), 64));
-        Some(Carried::Total { op, ty, parts }).filter(|_| !ty.is_bool())
     }
 
     fn test(&self, condition: Value, wanted: bool, params: &[Value], carried: &[Carried]) -> Option<Test> {
@@ -220,9 +181,15 @@ impl Body {
                     b.binary_flagged(BinaryOp::Add, param, ahead, no_wrap)
                 }
                 Carried::Total { ty, parts, .. } => {
-                    let address = part(&mut b, parts, ty, lane);
+                    let address = part(&mut b, (parts, 0), ty, lane);
                     stores.push((address, next[index]));
                     b.load(Space::Private, ty, address)
+                }
+                Carried::Ordered { ty, position, terms, .. } => {
+                    let operands = b.func[next[index]].args.clone().into_iter().enumerate();
+                    let others = operands.filter(|&(row, _)| row != position);
+                    stores.extend(others.map(|(row, term)| (part(&mut b, (terms, row), ty, lane), term)));
+                    param
                 }
             };
             lanes.insert(param, own);
@@ -243,10 +210,4 @@ fn widest_tile(trips: Option<u64>, takes_last_pass: bool) -> Option<u64> {
     let left = |trips: u64, lanes: u64| if takes_last_pass { trips % lanes } else { (trips - 1) % lanes + 1 };
     let mut widths = std::iter::successors(Some(MAX_LANES), |&lanes| (lanes > 2).then_some(lanes / 2));
     widths.find(|&lanes| trips.is_none_or(|trips| LEFT_OVER * left(trips, lanes) <= trips))
-}
-
-pub fn part(b: &mut Builder, parts: Slot, ty: Type, lane: Value) -> Value {
-    let (start, offset) =
-        (b.push(Op::Slot(parts), Type::PTR, &[]), b.binary_const(BinaryOp::Mul, lane, ty.bytes().into()));
-    b.ptr_add(start, offset)
 }
